@@ -1,0 +1,20 @@
+// Reading files by mapping them, and writing them whole or not at all.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/bytes.h"
+
+namespace onefold {
+
+// Throws InvalidInput, with the path and the cause.
+Bytes map_file(const std::string& path);
+
+// The same for a file that holds a model or its weights: throws InvalidModel.
+Bytes map_model_file(const std::string& path);
+
+// Writes beside `path`, then renames. Throws InvalidInput, with the path and the cause.
+void write_file(const std::string& path, std::string_view content);
+
+}  // namespace onefold

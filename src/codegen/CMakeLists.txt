@@ -1,0 +1,1 @@
+onefold_layer(codegen USES loop target)

@@ -1,0 +1,1 @@
+onefold_layer(driver USES onnx passes kernels plan codegen runtime)

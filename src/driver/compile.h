@@ -1,0 +1,13 @@
+// From a graph to the bytes of a .fold file.
+#pragma once
+
+#include "base/bytes.h"
+#include "driver/options.h"
+#include "graph/function.h"
+
+namespace onefold::driver {
+
+// `dims` and `shapes` are the importer's business: here they are only recorded.
+Bytes compile(const graph::Module& module, const Options& options);
+
+}  // namespace onefold::driver

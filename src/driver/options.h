@@ -1,0 +1,22 @@
+// Everything that changes what the compiler makes.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+
+namespace onefold::driver {
+
+struct Options {
+  std::map<std::string, int64_t> dims;  // Pins symbolic sizes, by name.
+  std::map<std::string, Ints> shapes;   // Pins whole inputs, by name.
+  int opt_level = 3;
+  std::map<std::string, std::string> config;  // Pass options, such as FuseOps.max_depth.
+  std::vector<std::string> disabled_passes;
+  std::string target = "host";
+  std::string dump_dir;  // Empty for no dumps.
+};
+
+}  // namespace onefold::driver

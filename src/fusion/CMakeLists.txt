@@ -1,0 +1,1 @@
+onefold_layer(fusion USES ops)

@@ -1,0 +1,103 @@
+#include "graph/function.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "graph/structure.h"
+
+namespace onefold::graph {
+namespace {
+
+using Renaming = std::unordered_map<const Node*, Value>;
+
+const Value& renamed(const Renaming& renaming, const Value& node) {
+  const auto found = renaming.find(node.get());
+  return found == renaming.end() ? node : found->second;
+}
+
+Value rebuild(const Values& nodes, const Value& root, Renaming renaming, const Replace& replace) {
+  for (const Value& node : nodes) {
+    Values inputs;
+    for (const Value& input : node->inputs) inputs.push_back(renamed(renaming, input));
+    const OriginScope scope(node->origin);
+    Value result = replace(node, with_inputs(node, std::move(inputs)));
+    if (!compatible(result->type, node->type)) {
+      throw InternalError("rewriting {} changed its type from {} to {}", describe(*node), node->type.str(),
+                          result->type.str());
+    }
+    if (result != node) renaming[node.get()] = std::move(result);
+  }
+  return renamed(renaming, root);
+}
+
+}  // namespace
+
+Values post_order(const Values& roots, const Values& boundary) {
+  std::unordered_set<const Node*> seen;
+  for (const Value& node : boundary) seen.insert(node.get());
+  Values order;
+  std::vector<std::pair<const Value*, size_t>> stack;
+  for (const Value& root : roots) {
+    if (seen.insert(root.get()).second) stack.emplace_back(&root, 0);
+    while (!stack.empty()) {
+      auto& [node, next] = stack.back();
+      if (next == (*node)->inputs.size()) {
+        order.push_back(*node);
+        stack.pop_back();
+      } else if (const Value& input = (*node)->inputs[next++]; seen.insert(input.get()).second) {
+        stack.emplace_back(&input, 0);
+      }
+    }
+  }
+  return order;
+}
+
+FunctionPtr make_function(Values params, Value result, Attrs attrs, std::vector<Check> checks) {
+  Values nodes = post_order({result}, params);
+  std::unordered_multimap<size_t, sym::Expr> known;
+  const auto is_new = [&](const sym::Expr& condition) {
+    const auto [first, last] = known.equal_range(condition.hash());
+    if (std::any_of(first, last, [&](const auto& entry) { return entry.second == condition; })) return false;
+    known.emplace(condition.hash(), condition);
+    return true;
+  };
+  std::erase_if(checks, [&](const Check& check) { return !is_new(check.nonnegative); });
+  for (const Value& node : nodes) {
+    for (const Check& check : node->checks) {
+      if (is_new(check.nonnegative))
+        checks.push_back({check.nonnegative, describe(*node) + ": " + check.message});
+    }
+  }
+  return std::make_shared<const Function>(
+      Function{std::move(params), std::move(nodes), std::move(result), std::move(checks), std::move(attrs)});
+}
+
+FunctionPtr transform(const FunctionPtr& function, const Replace& replace) {
+  Value result = rebuild(function->nodes, function->result, {}, replace);
+  if (result == function->result) return function;
+  return make_function(function->params, std::move(result), function->attrs, function->checks);
+}
+
+Value inline_call(const Function& function, const Values& arguments) {
+  ONEFOLD_CHECK(arguments.size() == function.params.size());
+  Renaming renaming;
+  for (size_t i = 0; i < arguments.size(); ++i) renaming[function.params[i].get()] = arguments[i];
+  return rebuild(function.nodes, function.result, std::move(renaming),
+                 [](const Value&, const Value& current) { return current; });
+}
+
+Value expand_fully(const Value& root, const Values& boundary, const std::function<bool(const Value&)>& keep) {
+  return rebuild(post_order({root}, boundary), root, {}, [&](const Value&, const Value& node) {
+    if (keep && keep(node)) return node;
+    if (node->is(kProject) && node->inputs[0]->is(kTuple))
+      return node->inputs[0]->inputs[node->attrs.get<int64_t>("index")];
+    if (node->is(kCall))
+      return expand_fully(inline_call(*node->attrs.get<FunctionPtr>("callee"), node->inputs), node->inputs,
+                          keep);
+    return node->op->expand != nullptr ? expand_fully(expand(node), node->inputs, keep) : node;
+  });
+}
+
+}  // namespace onefold::graph

@@ -1,0 +1,111 @@
+// Nodes and operators. A node is immutable, has one value, and is typed when it is made.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/attrs.h"
+#include "graph/type.h"
+
+namespace onefold::graph {
+
+struct Node;
+using Value = std::shared_ptr<const Node>;
+using Values = std::vector<Value>;
+
+// What must hold of the symbolic sizes and could not be proved. It is checked before each run.
+struct Check {
+  sym::Expr nonnegative;
+  std::string message;
+};
+
+// The names of the source model's nodes that a node came from.
+using Origin = std::vector<std::string>;
+
+// An operator applied to its inputs, as a type rule or an expansion sees it.
+class Call {
+ public:
+  Call(const Values& inputs, const Attrs& attrs) : inputs(inputs), attrs(attrs) {}
+
+  // Throws InvalidModel if the input is absent or is no tensor.
+  const Value& tensor(size_t position) const;
+  // These throw InvalidModel if the claim is provably false, and leave a check if it is not provably true.
+  // `what` names the thing at stake: "the inner sizes".
+  void require_nonnegative(const sym::Expr& size, std::string_view what);
+  void require_equal(const sym::Expr& a, const sym::Expr& b, std::string_view what);
+
+  const Values& inputs;
+  const Attrs& attrs;
+  std::vector<Check> checks;
+};
+
+// How an operator takes part in fusion. The first four are ordered from simplest to hardest.
+enum class OpKind : uint8_t {
+  kElementwise,
+  kBroadcast,
+  kInjective,
+  kReduction,
+  kAnchor,         // Convolution, matrix product, pooling.
+  kNormalization,  // Reductions and maps over one shape, such as softmax. Opaque below level 3.
+  kAttention,      // Reads its operands through any view. Opaque below level 3.
+  kTuple,
+  kOpaque,
+};
+
+// A primitive has a type rule. A named operator has an expansion into other operators instead, which gives
+// its type, its reference result and its fallback kernel.
+struct Op {
+  std::string_view name;
+  OpKind kind = OpKind::kOpaque;
+  Type (*infer)(Call&) = nullptr;
+  Value (*expand)(Call&) = nullptr;
+  bool commutative = false;
+};
+
+struct Node {
+  const Op* op = nullptr;
+  Values inputs;
+  Attrs attrs;
+  Type type;
+  Origin origin;
+  std::vector<Check> checks;
+
+  Node() = default;
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
+
+  bool is(const Op& other) const { return op == &other; }
+  DType dtype() const { return type.dtype; }
+  const Shape& shape() const { return type.shape; }
+  int64_t rank() const { return static_cast<int64_t>(type.shape.size()); }
+};
+
+// Throws InvalidModel if the operator does not take these inputs and attributes.
+Value make(const Op& op, Values inputs, Attrs attrs = {});
+// The same operator, attributes and origin on other inputs; the node itself if they are the same.
+Value with_inputs(const Value& node, Values inputs);
+// One step of a named operator's expansion, on the node's own inputs.
+Value expand(const Value& node);
+
+// Nodes that this thread makes while the scope lives have this origin.
+class OriginScope {
+ public:
+  explicit OriginScope(Origin origin);
+  // The union of these nodes' origins, in order.
+  static OriginScope of(const Values& nodes);
+  OriginScope(const OriginScope&) = delete;
+  OriginScope& operator=(const OriginScope&) = delete;
+  ~OriginScope();
+
+ private:
+  Origin outer_;
+};
+
+Origin merged_origin(const Values& nodes);
+// "node 'conv1'", or "operator conv2d" for a node with no origin.
+std::string describe(const Node& node);
+
+}  // namespace onefold::graph

@@ -1,0 +1,80 @@
+#include "graph/structure.h"
+
+#include "base/error.h"
+#include "graph/function.h"
+
+namespace onefold::graph {
+namespace {
+
+Type infer_parameter(Call& /*call*/) { throw InvalidModel("a parameter needs a declared type"); }
+
+Type infer_constant(Call& call) {
+  const auto& value = call.attrs.get<Tensor>("value");
+  return Type::tensor(value.dtype(), Shape(value.shape().begin(), value.shape().end()));
+}
+
+Type infer_tuple(Call& call) {
+  std::vector<Type> fields;
+  for (const Value& input : call.inputs) fields.push_back(input->type);
+  return Type::tuple(std::move(fields));
+}
+
+Type infer_project(Call& call) {
+  const int64_t index = call.attrs.get<int64_t>("index");
+  if (call.inputs.size() != 1 || index < 0 || index >= std::ssize(call.inputs[0]->type.fields)) {
+    throw InvalidModel("there is no field {} to project", index);
+  }
+  return call.inputs[0]->type.fields[index];
+}
+
+Type infer_call(Call& call) {
+  const Function& callee = *call.attrs.get<FunctionPtr>("callee");
+  if (callee.params.size() != call.inputs.size()) {
+    throw InvalidModel("the function takes {} arguments, not {}", callee.params.size(), call.inputs.size());
+  }
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (!compatible(call.inputs[i]->type, callee.params[i]->type)) {
+      throw InvalidModel("argument {} is {}, not {}", i, call.inputs[i]->type.str(),
+                         callee.params[i]->type.str());
+    }
+  }
+  call.checks = callee.checks;
+  return callee.result->type;
+}
+
+}  // namespace
+
+const Op kParameter{"parameter", OpKind::kOpaque, infer_parameter};
+const Op kConstant{"constant", OpKind::kOpaque, infer_constant};
+const Op kTuple{"tuple", OpKind::kTuple, infer_tuple};
+const Op kProject{"project", OpKind::kInjective, infer_project};
+const Op kCall{"call", OpKind::kOpaque, infer_call};
+
+Value parameter(std::string name, Type type) {
+  auto node = std::make_shared<Node>();
+  node->op = &kParameter;
+  node->attrs = {{"name", std::move(name)}};
+  node->type = std::move(type);
+  return node;
+}
+
+Value constant(Tensor value) { return make(kConstant, {}, {{"value", std::move(value)}}); }
+
+Value tuple(Values fields) { return make(kTuple, std::move(fields)); }
+
+Value project(Value tuple, int64_t index) { return make(kProject, {std::move(tuple)}, {{"index", index}}); }
+
+Value call(FunctionPtr callee, Values arguments) {
+  return make(kCall, std::move(arguments), {{"callee", std::move(callee)}});
+}
+
+const Tensor* constant_value(const Value& node) {
+  return node->is(kConstant) ? &node->attrs.get<Tensor>("value") : nullptr;
+}
+
+std::optional<Number> single_value(const Value& node) {
+  const Tensor* value = constant_value(node);
+  return value != nullptr && value->size() == 1 ? std::optional(value->at(0)) : std::nullopt;
+}
+
+}  // namespace onefold::graph

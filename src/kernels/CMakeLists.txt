@@ -1,0 +1,1 @@
+onefold_layer(kernels USES fusion target)

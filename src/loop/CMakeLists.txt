@@ -1,0 +1,1 @@
+onefold_layer(loop USES sym scalar)

@@ -1,0 +1,1 @@
+onefold_layer(onnx USES ops)

@@ -1,0 +1,1 @@
+onefold_layer(ops USES graph)

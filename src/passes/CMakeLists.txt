@@ -1,0 +1,1 @@
+onefold_layer(passes USES ops pattern target)
