@@ -30,6 +30,13 @@ struct Context {
   std::vector<std::function<void(const Pass&, const graph::Module&)>> instruments;
 };
 
+// A pass that rewrites each of the module's functions by itself.
+using FunctionRewrite = std::function<graph::FunctionPtr(const graph::FunctionPtr&, const Context&)>;
+Pass function_pass(std::string name, int level, FunctionRewrite rewrite);
+
+// Throws InvalidInput, with the nearest name, if there is none.
+const Pass& find_pass(const std::vector<Pass>& passes, const std::string& name);
+
 // Fills in the defaults of config keys. Throws InvalidInput, with the nearest name, if the context has an
 // unknown key, or disables a pass that is unknown or required.
 graph::Module run_pipeline(const std::vector<Pass>& pipeline, graph::Module module, Context context);

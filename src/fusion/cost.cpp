@@ -1,0 +1,76 @@
+#include "fusion/cost.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ops/matmul.h"
+#include "ops/primitives.h"
+
+namespace onefold::fusion {
+namespace {
+
+using graph::OpKind;
+
+// A few adds hide behind the loads and stores of the larger tensor. A division or an exp does not.
+constexpr int64_t kExpensive = 8;
+constexpr double kManyTimes = 4;
+
+double typical_elements(const graph::Shape& shape) {
+  double count = 1;
+  for (const sym::Expr& size : shape) count *= static_cast<double>(sym::estimate(size));
+  return count;
+}
+
+bool is_read_many_times(const graph::Node& user, size_t position) {
+  if (user.is(ops::prim::kConcat) || user.is(ops::prim::kPad)) return false;
+  graph::Shape loops = user.shape();
+  if (user.is(ops::kAttention)) {
+    if (position < 3) return false;
+    const graph::Shape& k = user.inputs[1]->shape();
+    loops.back() = k[k.size() - 2];  // A mask is read once for each score.
+  }
+  return typical_elements(loops) >= kManyTimes * typical_elements(user.inputs[position]->shape());
+}
+
+int64_t cost_of(const graph::Value& node) {
+  if (node->op->kind > OpKind::kBroadcast) return 0;
+  int64_t cost = 0;
+  for (const graph::Value& step :
+       graph::post_order({graph::expand_fully(node, node->inputs)}, node->inputs)) {
+    if (step->is(ops::prim::kMap)) cost += scalar::info(ops::prim::scalar_op(*step)).cost;
+  }
+  return cost;
+}
+
+// Of one element of `last`, counting what it needs from the region's groups.
+bool is_expensive(const Partition& partition, const Region& region, size_t last) {
+  const auto is_member = [&](size_t place) {
+    return std::ranges::binary_search(region.roots, partition.root_of(place));
+  };
+  int64_t cost = 0;
+  std::vector<size_t> pending{last};
+  std::unordered_set<size_t> seen{last};
+  while (!pending.empty() && cost < kExpensive) {
+    const graph::Value& node = partition.node(pending.back());
+    pending.pop_back();
+    cost += cost_of(node);
+    for (const graph::Value& input : node->inputs) {
+      const std::optional<size_t> place = partition.place_of(input);
+      if (place && is_member(*place) && seen.insert(*place).second) pending.push_back(*place);
+    }
+  }
+  return cost >= kExpensive;
+}
+
+}  // namespace
+
+bool repeats_expensive_work(const Partition& partition, const Region& region) {
+  return std::any_of(region.nodes.begin(), region.nodes.end() - 1, [&](size_t place) {
+    const bool is_broadcast = std::ranges::any_of(partition.uses(place), [&](const Use& use) {
+      return is_read_many_times(*partition.node(use.user), use.position);
+    });
+    return is_broadcast && is_expensive(partition, region, place);
+  });
+}
+
+}  // namespace onefold::fusion
