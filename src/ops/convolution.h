@@ -11,8 +11,8 @@ struct Window {
   Ints dilations;
   Shape pad_before;
   Shape pad_after;
-  bool channels_last =
-      false;  // Data and result are [batch, spatial..., channels], not [batch, channels, spatial...].
+  // Data and result are [batch, spatial..., channels], not [batch, channels, spatial...].
+  bool channels_last = false;
 };
 Window window_of(const graph::Attrs& attrs);
 

@@ -8,6 +8,8 @@ namespace onefold::ops {
 // Each scalar operation is an operator of the same name: add, exp, less, where ...
 const graph::Op& elementwise_op(scalar::Op op);
 Value apply(scalar::Op op, Values operands);
+// The scalar operation that an operator stands for, if it is one of those.
+std::optional<scalar::Op> as_scalar_op(const graph::Op& op);
 
 // A constant of rank 0.
 Value literal(DType dtype, double value);

@@ -21,8 +21,8 @@ struct Attention {
   double fill = 0;
   bool nan_to_zero = false;  // Weights that softmax makes NaN, as in a fully masked row, count as 0.
 };
-extern const graph::Op
-    kAttention;  // inputs q, k, v, [keep], [bias]; scale, fill, has_keep, has_bias, nan_to_zero
+// The inputs are q, k, v, [keep], [bias].
+extern const graph::Op kAttention;  // scale, fill, has_keep, has_bias, nan_to_zero
 Value attention(const Attention& operands);
 Attention attention_operands(const graph::Node& node);
 // The scores, from `products` = q * transpose(k). The expansion and the attention kernel share it.

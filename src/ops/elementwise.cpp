@@ -1,0 +1,122 @@
+#include "ops/elementwise.h"
+
+#include <array>
+#include <numbers>
+
+#include "base/error.h"
+#include "graph/structure.h"
+#include "ops/broadcast.h"
+#include "ops/rules.h"
+
+namespace onefold::ops {
+namespace {
+
+using graph::Call;
+using graph::OpKind;
+using prim::map;
+using enum scalar::Op;
+
+constexpr size_t kScalarOps = static_cast<size_t>(kSelect) + 1;
+
+Value expand_scalar_op(Call& call, scalar::Op op) {
+  Shape shape;
+  for (size_t i = 0; i < call.inputs.size(); ++i)
+    shape = broadcast_shapes(call, shape, call.tensor(i)->shape());
+  return map_at(shape, op, call.inputs);
+}
+
+graph::Op named_after(scalar::Op op, Value (*expand)(Call&)) {
+  const scalar::OpInfo& row = scalar::info(op);
+  return {row.name, row.arity == 1 ? OpKind::kElementwise : OpKind::kBroadcast, nullptr, expand,
+          row.commutative};
+}
+
+template <size_t... kOps>
+std::array<graph::Op, kScalarOps> make_table(std::index_sequence<kOps...> /*ops*/) {
+  return {
+      named_after(scalar::Op{kOps}, [](Call& call) { return expand_scalar_op(call, scalar::Op{kOps}); })...};
+}
+
+Value expand_cast(Call& call) {
+  require_inputs(call, 1);
+  return prim::convert(call.inputs[0], call.attrs.get<DType>("dtype"));
+}
+
+Value expand_relu(Call& call) {
+  require_inputs(call, 1);
+  return map(kMaximum, {call.inputs[0], literal(call.inputs[0]->dtype(), 0)});
+}
+
+Value expand_clip(Call& call) {
+  require_inputs(call, 3);
+  if (call.inputs[1]->rank() != 0 || call.inputs[2]->rank() != 0) {
+    throw InvalidModel("the bounds must have rank 0");
+  }
+  return map(kMinimum, {map(kMaximum, {call.inputs[0], call.inputs[1]}), call.inputs[2]});
+}
+
+Value float_operand(const Call& call) {
+  require_inputs(call, 1);
+  require_float(call.inputs[0]);
+  return widened(call.inputs[0]);
+}
+
+Value expand_sigmoid(Call& call) {
+  const Value x = float_operand(call);
+  const Value one = literal(x->dtype(), 1);
+  const Value result = map(kDivide, {one, map(kAdd, {map(kExp, {map(kNegative, {x})}), one})});
+  return converted(result, call.inputs[0]->dtype());
+}
+
+Value expand_gelu(Call& call) {
+  const Value x = float_operand(call);
+  const auto times = [](const Value& v, double c) { return map(kMultiply, {v, literal(v->dtype(), c)}); };
+  const auto plus = [](const Value& v, double c) { return map(kAdd, {v, literal(v->dtype(), c)}); };
+  Value curve;
+  if (call.attrs.flag("tanh")) {
+    // sqrt(2 / pi) * (x + 0.044715 x^3)
+    const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    curve = map(kTanh, {map(kMultiply, {x, plus(times(map(kMultiply, {x, x}), slope * 0.044715), slope)})});
+  } else {
+    curve = map(kErf, {times(x, std::numbers::sqrt2 / 2)});
+  }
+  return converted(map(kMultiply, {times(x, 0.5), plus(curve, 1)}), call.inputs[0]->dtype());
+}
+
+}  // namespace
+
+const graph::Op kCast{"cast", OpKind::kElementwise, nullptr, expand_cast};
+const graph::Op kRelu{"relu", OpKind::kElementwise, nullptr, expand_relu};
+const graph::Op kClip{"clip", OpKind::kElementwise, nullptr, expand_clip};
+const graph::Op kSigmoid{"sigmoid", OpKind::kElementwise, nullptr, expand_sigmoid};
+const graph::Op kGelu{"gelu", OpKind::kElementwise, nullptr, expand_gelu};
+
+const graph::Op& elementwise_op(scalar::Op op) {
+  static const auto table = make_table(std::make_index_sequence<kScalarOps>());
+  return table.at(static_cast<size_t>(op));
+}
+
+std::optional<scalar::Op> as_scalar_op(const graph::Op& op) {
+  const auto found = scalar::find_op(op.name);
+  return found && &elementwise_op(*found) == &op ? found : std::nullopt;
+}
+
+Value apply(scalar::Op op, Values operands) { return make(elementwise_op(op), std::move(operands)); }
+
+Value literal(DType dtype, double value) {
+  return graph::constant(Tensor::scalar(Number::from_double(dtype, value)));
+}
+
+Value cast(Value x, DType dtype) { return make(kCast, {std::move(x)}, {{"dtype", dtype}}); }
+
+Value relu(Value x) { return make(kRelu, {std::move(x)}); }
+
+Value clip(Value x, Value low, Value high) {
+  return make(kClip, {std::move(x), std::move(low), std::move(high)});
+}
+
+Value sigmoid(Value x) { return make(kSigmoid, {std::move(x)}); }
+
+Value gelu(Value x, bool by_tanh) { return make(kGelu, {std::move(x)}, {{"tanh", int64_t{by_tanh}}}); }
+
+}  // namespace onefold::ops

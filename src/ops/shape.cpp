@@ -1,0 +1,151 @@
+#include "ops/shape.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "graph/structure.h"
+#include "ops/broadcast.h"
+#include "ops/rules.h"
+
+namespace onefold::ops {
+namespace {
+
+using graph::Call;
+using graph::OpKind;
+
+Value expand_reshape(Call& call) {
+  require_inputs(call, 1);
+  const Value& x = call.inputs[0];
+  const Shape& shape = shape_of(call);
+  const sym::Expr before = sym::product(x->shape());
+  const sym::Expr after = sym::product(shape);
+  if (before != after) {
+    call.require_equal(
+        before, after,
+        fmt::format("the element counts of {} and {}", sym::to_string(x->shape()), sym::to_string(shape)));
+  }
+  return reshaped(x, shape);
+}
+
+Value expand_transpose(Call& call) {
+  require_inputs(call, 1);
+  const Value& x = call.inputs[0];
+  const auto& perm = call.attrs.get<Ints>("perm");
+  if (!std::ranges::is_permutation(perm, range(0, x->rank()))) {
+    throw InvalidModel("{} is not a permutation of {} axes", to_string(perm), x->rank());
+  }
+  const sym::Exprs from = sym::axes(x->shape());
+  Shape shape;
+  sym::Exprs inverse;
+  for (const int64_t axis : perm) {
+    shape.push_back(x->shape()[axis]);
+    inverse.push_back(from[axis]);
+  }
+  const sym::Exprs to = sym::axes(shape);
+  sym::Exprs index(perm.size());
+  for (size_t i = 0; i < perm.size(); ++i) index[perm[i]] = to[i];
+  return prim::rearrange(x, std::move(shape), std::move(index), std::move(inverse));
+}
+
+Value expand_broadcast_to(Call& call) {
+  require_inputs(call, 1);
+  const Shape& shape = shape_of(call);
+  require_broadcast(call, call.inputs[0]->shape(), shape);
+  return broadcast_view(call.inputs[0], shape);
+}
+
+// Requires that the `count` positions begin, begin + stride ... lie in [0, size).
+void require_within(Call& call, const sym::Expr& begin, int64_t stride, const sym::Expr& count,
+                    const sym::Expr& size) {
+  const sym::Expr last = begin + (count - 1) * stride;
+  for (const sym::Expr& margin : {stride < 0 ? last : begin, size - 1 - (stride < 0 ? begin : last)}) {
+    // An empty slice may lie anywhere.
+    if (!sym::prove_nonnegative(margin)) {
+      call.require_nonnegative(sym::max(margin, -count), "the room between a slice and the end of its axis");
+    }
+  }
+}
+
+Value expand_strided_slice(Call& call) {
+  require_inputs(call, 1);
+  const Value& x = call.inputs[0];
+  const Shape& shape = shape_of(call);
+  const auto& begin = call.attrs.get<Shape>("begin");
+  const auto& strides = call.attrs.get<Ints>("strides");
+  for (const size_t length : {shape.size(), begin.size(), strides.size()}) {
+    require_length(length, x->rank(), "each list of a slice");
+  }
+  sym::Exprs index = sym::axes(shape);
+  for (size_t i = 0; i < index.size(); ++i) {
+    require_within(call, begin[i], strides[i], shape[i], x->shape()[i]);
+    index[i] = begin[i] + index[i] * strides[i];
+  }
+  return prim::view(x, shape, std::move(index));
+}
+
+Value expand_split(Call& call) {
+  require_inputs(call, 1);
+  const Value& x = call.inputs[0];
+  const int64_t axis = axis_of(call, x);
+  Values parts;
+  sym::Expr begin;
+  for (const sym::Expr& size : call.attrs.get<Shape>("sizes")) {
+    Shape shape = x->shape();
+    shape[axis] = size;
+    sym::Exprs index = sym::axes(shape);
+    index[axis] = index[axis] + begin;
+    parts.push_back(prim::view(x, std::move(shape), std::move(index)));
+    begin = begin + size;
+  }
+  call.require_equal(begin, x->shape()[axis], "the sum of the parts and the size that is split");
+  return graph::tuple(std::move(parts));
+}
+
+Value expand_take(Call& call) {
+  require_inputs(call, 2);
+  const Value& data = call.inputs[0];
+  const Value& indices = call.inputs[1];
+  const int64_t axis = axis_of(call, data);
+  Shape shape = data->shape();
+  shape.insert(shape.erase(shape.begin() + axis), indices->shape().begin(), indices->shape().end());
+
+  sym::Exprs index = sym::axes(shape);
+  const auto first = index.begin() + axis;
+  const auto last = first + indices->rank();
+  const Value coordinates =
+      shape == indices->shape() && axis == 0 ? indices : prim::view(indices, shape, sym::Exprs(first, last));
+  index.insert(index.erase(first, last), 0);
+  return prim::gather(data, {coordinates}, {axis}, std::move(index));
+}
+
+}  // namespace
+
+const graph::Op kReshape{"reshape", OpKind::kInjective, nullptr, expand_reshape};
+const graph::Op kTranspose{"transpose", OpKind::kInjective, nullptr, expand_transpose};
+const graph::Op kBroadcastTo{"broadcast_to", OpKind::kInjective, nullptr, expand_broadcast_to};
+const graph::Op kStridedSlice{"strided_slice", OpKind::kInjective, nullptr, expand_strided_slice};
+const graph::Op kSplit{"split", OpKind::kInjective, nullptr, expand_split};
+const graph::Op kTake{"take", OpKind::kInjective, nullptr, expand_take};
+
+Value reshape(Value x, Shape shape) { return make(kReshape, {std::move(x)}, {{"shape", std::move(shape)}}); }
+
+Value transpose(Value x, Ints perm) { return make(kTranspose, {std::move(x)}, {{"perm", std::move(perm)}}); }
+
+Value broadcast_to(Value x, Shape shape) {
+  return make(kBroadcastTo, {std::move(x)}, {{"shape", std::move(shape)}});
+}
+
+Value strided_slice(Value x, Shape begin, Shape shape, Ints strides) {
+  return make(kStridedSlice, {std::move(x)},
+              {{"begin", std::move(begin)}, {"shape", std::move(shape)}, {"strides", std::move(strides)}});
+}
+
+Value split(Value x, int64_t axis, Shape sizes) {
+  return make(kSplit, {std::move(x)}, {{"axis", axis}, {"sizes", std::move(sizes)}});
+}
+
+Value take(Value data, Value indices, int64_t axis) {
+  return make(kTake, {std::move(data), std::move(indices)}, {{"axis", axis}});
+}
+
+}  // namespace onefold::ops
