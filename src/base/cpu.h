@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,5 +21,30 @@ const HostCpu& host_cpu();
 
 // The number of CPUs that the affinity mask and the cgroup quota allow; at least 1.
 int usable_cpus();
+
+// The tightest CPU quota on a process, rounded up, given the text of its /proc/PID/cgroup and the folder
+// where the cgroup hierarchies are mounted. Reads versions 1 and 2.
+std::optional<int> cgroup_cpu_quota(const std::string& membership, const std::string& mount);
+
+// One step of a busy wait.
+inline void relax_cpu() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// While it lives, this thread rounds to nearest and keeps subnormals, whatever another library has set.
+class DefaultFloatMode {
+ public:
+  DefaultFloatMode();
+  DefaultFloatMode(const DefaultFloatMode&) = delete;
+  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
+  ~DefaultFloatMode();
+
+ private:
+  uint64_t saved_;
+};
 
 }  // namespace onefold

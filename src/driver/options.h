@@ -17,6 +17,8 @@ struct Options {
   std::vector<std::string> disabled_passes;
   std::string target = "host";
   std::string dump_dir;  // Empty for no dumps.
+
+  bool operator==(const Options& other) const = default;
 };
 
 }  // namespace onefold::driver

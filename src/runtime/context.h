@@ -1,0 +1,73 @@
+// All that one run at a time needs and the next can use again: the arena, scratch, and each launch's
+// arguments.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/tensor.h"
+#include "runtime/fold.h"
+#include "runtime/recycler.h"
+#include "runtime/team.h"
+
+namespace onefold::runtime {
+
+struct LaunchProfile {
+  double seconds = 0;
+  int64_t tasks = 0;
+  int64_t flops = 0;
+  int64_t bytes = 0;
+};
+
+struct RunOptions {
+  // Empty, or an entry for each output: the caller's buffer, or nothing for a fresh one.
+  std::span<const std::optional<Tensor>> out;
+  // If set, receives an entry for each launch.
+  std::vector<LaunchProfile>* profile = nullptr;
+};
+
+class Context {
+ public:
+  // `fold` and `code` must outlive it.
+  Context(const Fold& fold, const Bytes& code, int threads);
+
+  std::vector<Tensor> run(std::span<const Tensor> inputs, const RunOptions& options);
+
+ private:
+  struct Step {
+    Job job;
+    bool parallel = false;
+  };
+  // An entry of `buffers_` that holds the address of an input or an output.
+  struct PortUse {
+    size_t slot = 0;
+    size_t port = 0;
+  };
+
+  bool is_bound_to(std::span<const Tensor> inputs) const;
+  void bind(std::span<const Tensor> inputs);
+  void* address_of(const BufferRef& buffer, const Ints& sizes) const;
+  std::vector<Tensor> make_outputs(std::span<const Tensor> inputs,
+                                   std::span<const std::optional<Tensor>> out);
+  void launch_all(std::vector<LaunchProfile>* profile);
+
+  const Program& program_;
+  const Bytes& weights_;
+  int threads_;
+
+  std::vector<Step> steps_;     // One for each launch.
+  std::vector<void*> buffers_;  // Those of all launches, end to end.
+  Ints launch_sizes_;           // Likewise.
+  std::vector<PortUse> input_uses_;
+  std::vector<PortUse> output_uses_;
+  std::vector<Recycler> recyclers_;
+
+  // These follow the inputs' shapes.
+  Ints sizes_;  // Empty while unbound.
+  bool any_parallel_ = false;
+  Bytes arena_;
+  Bytes scratch_;
+};
+
+}  // namespace onefold::runtime

@@ -1,0 +1,62 @@
+#include "runtime/model.h"
+
+#include <sys/mman.h>
+
+#include "base/cpu.h"
+#include "base/error.h"
+#include "runtime/code.h"
+#include "runtime/pool.h"
+#include "runtime/sizes.h"
+
+namespace onefold::runtime {
+
+Model::Model(Fold fold, int threads)
+    : fold_(std::move(fold)),
+      code_(load_code(fold_.program)),
+      threads_(threads == 0 ? usable_cpus() : threads) {
+  if (threads < 0 || threads > kMostThreads) {
+    throw InvalidInput("the number of threads is {}, and must be from 1 to {}", threads, kMostThreads);
+  }
+  // Only a hint. A kernel that can map files with huge pages also aligns large mappings for them.
+  if (fold_.weights.size() >= kHugePage)
+    madvise(fold_.weights.mutable_data(), fold_.weights.size(), MADV_HUGEPAGE);
+}
+
+std::vector<Tensor> Model::run(std::span<const Tensor> inputs, const RunOptions& options) const {
+  std::unique_ptr<Context> context = take_context();
+  std::vector<Tensor> outputs;
+  try {
+    outputs = context->run(inputs, options);
+  } catch (const InvalidInput&) {
+    give_back(std::move(context));
+    throw;
+  }
+  give_back(std::move(context));
+  return outputs;
+}
+
+std::vector<Tensor> Model::arrange(const NamedTensors& inputs) const {
+  std::vector<Tensor> arranged(program().inputs.size());
+  for (const auto& [name, tensor] : inputs) arranged[input_position(program(), name)] = tensor;
+  for (const Port& port : program().inputs) {
+    if (inputs.contains(port.name)) continue;
+    throw InvalidInput("input '{}' is missing; the model wants {}", port.name, describe(program(), port));
+  }
+  return arranged;
+}
+
+std::unique_ptr<Context> Model::take_context() const {
+  if (const std::scoped_lock lock(pool_mutex()); !idle_.empty()) {
+    std::unique_ptr<Context> context = std::move(idle_.back());
+    idle_.pop_back();
+    return context;
+  }
+  return std::make_unique<Context>(fold_, code_, threads_);
+}
+
+void Model::give_back(std::unique_ptr<Context> context) const {
+  const std::scoped_lock lock(pool_mutex());
+  idle_.push_back(std::move(context));
+}
+
+}  // namespace onefold::runtime

@@ -1,0 +1,49 @@
+// A compiled model, ready to run from any number of threads at once.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+#include "runtime/context.h"
+#include "runtime/fold.h"
+
+namespace onefold::runtime {
+
+using NamedTensors = std::map<std::string, Tensor>;
+
+class Model {
+ public:
+  static constexpr int kMostThreads = 1024;
+
+  // `threads` is 0 for all the usable CPUs. Throws Unsupported if this CPU cannot run the code.
+  explicit Model(Fold fold, int threads = 0);
+  explicit Model(Bytes file, int threads = 0) : Model(read_fold(std::move(file)), threads) {}
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+  ~Model() = default;
+
+  const Fold& fold() const { return fold_; }
+  const Program& program() const { return fold_.program; }
+  int threads() const { return threads_; }
+
+  // Inputs and outputs are in the program's order. Throws InvalidInput.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, const RunOptions& options = {}) const;
+
+  // Puts inputs in the order that run() takes. Throws InvalidInput for an unknown or a missing name.
+  std::vector<Tensor> arrange(const NamedTensors& inputs) const;
+
+ private:
+  std::unique_ptr<Context> take_context() const;
+  void give_back(std::unique_ptr<Context> context) const;
+
+  Fold fold_;
+  Bytes code_;
+  int threads_;
+  mutable std::vector<std::unique_ptr<Context>> idle_;  // Guarded by pool_mutex().
+};
+
+}  // namespace onefold::runtime

@@ -1,0 +1,29 @@
+// From the inputs that a caller gives to every size of a run. All the checks on inputs are here.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/tensor.h"
+#include "runtime/program.h"
+
+namespace onefold::runtime {
+
+// "float32[batch, 3]"
+std::string describe(const Program& program, const Port& port);
+
+// The value of a size that does not depend on the inputs.
+std::optional<int64_t> constant_size(const Program& program, SizeId id);
+
+// Throws InvalidInput, with the names that there are.
+size_t input_position(const Program& program, std::string_view name);
+
+// The value of each of Program::sizes. Throws InvalidInput, with the input's name, what came and what is
+// wanted.
+Ints evaluate_sizes(const Program& program, std::span<const Tensor> inputs);
+
+Ints shape_of(const Port& port, const Ints& sizes);
+
+}  // namespace onefold::runtime
