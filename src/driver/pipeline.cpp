@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "fusion/fuse_ops.h"
+#include "passes/standard.h"
 
 namespace onefold::driver {
 namespace {
@@ -38,6 +39,18 @@ passes::Pass fuse_ops() {
 
 std::vector<passes::Pass> default_pipeline() {
   return {
+      // Before any folding, so that a transposed weight becomes a flag of its matmul and not a copy.
+      passes::simplify_expr(),
+      passes::fold_constant(),
+      passes::eliminate_common_subexpr(),
+      passes::simplify_expr(),
+      passes::raise_operators(),
+      passes::fold_batchnorm_to_conv2d(),
+      passes::simplify_inference(),
+      passes::alter_op_layout(),
+      passes::simplify_expr(),
+      passes::fold_constant(),
+      passes::eliminate_common_subexpr(),
       fuse_ops(),
   };
 }

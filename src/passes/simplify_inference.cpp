@@ -1,0 +1,37 @@
+// SimplifyInference. Regroups the arithmetic, so the last bits may differ.
+#include "ops/normalization.h"
+#include "passes/batch_norm.h"
+#include "passes/matching.h"
+#include "passes/standard.h"
+
+namespace onefold::passes {
+namespace {
+
+Value scale_and_shift(const Match& match, const Uses& /*uses*/) {
+  const Value& norm = match.root();
+  const int64_t axis = norm->attrs.get<int64_t>("axis");
+  const Affine affine = affine_of(*norm);
+  return ops::add(ops::multiply(norm->inputs[0], along_axis(affine.scale, axis, norm->rank())),
+                  along_axis(affine.shift, axis, norm->rank()));
+}
+
+}  // namespace
+
+Affine affine_of(const graph::Node& batch_norm) {
+  const auto parameter = [&](size_t position) {
+    const Value& given = batch_norm.inputs[position];
+    return given->dtype() == batch_norm.dtype() ? given : ops::cast(given, batch_norm.dtype());
+  };
+  const Value epsilon = ops::literal(batch_norm.dtype(), batch_norm.attrs.get<double>("epsilon"));
+  const Value scale =
+      ops::divide(parameter(1), ops::apply(scalar::Op::kSqrt, {ops::add(parameter(4), epsilon)}));
+  return {scale, ops::subtract(parameter(2), ops::multiply(parameter(3), scale))};
+}
+
+Rules simplify_inference_rules() {
+  return {{"batch norm", pattern::call(ops::kBatchNorm).where(is_wide_float), scale_and_shift}};
+}
+
+Pass simplify_inference() { return rule_pass("SimplifyInference", 1, simplify_inference_rules); }
+
+}  // namespace onefold::passes

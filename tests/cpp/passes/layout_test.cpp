@@ -1,0 +1,100 @@
+#include "passes/rule_examples.h"
+
+namespace onefold::test {
+namespace {
+
+using namespace ops;
+using test::conv;
+
+// With the clean-ups that follow it in the pipeline.
+std::string laid_out(const Value& result) {
+  const FunctionPtr before = function_of(result);
+  const FunctionPtr after =
+      run_pass(passes::fold_constant(),
+               run_pass(passes::simplify_expr(), run_pass(passes::alter_op_layout(), before)));
+  expect_same_values(before, after, 1e-5);
+  for (const Value& node : after->nodes) {
+    if (is_conv(*node) || is_pool(*node)) EXPECT_TRUE(node->attrs.flag("channels_last"));
+  }
+  return operators(*after);
+}
+
+Value image() { return conv(input({sym::symbol("n"), 2, 3, 5}), 4, 1); }
+
+Value to_last(const Value& x) { return transpose(x, {0, 2, 3, 1}); }
+
+Value to_first(const Value& x) { return transpose(x, {0, 3, 1, 2}); }
+
+TEST(AlterOpLayout, LeavesTransposesOnlyAtTheEdges) {
+  const Value x = relu(add(image(), weights({4, 1, 1})));
+  const Value y = max_pool(add(multiply(tensor({1}, {0.1}), conv(x, 4, 1)), x), {2, 2}, window(), false);
+  EXPECT_EQ(laid_out(y), "transpose conv2d add relu conv2d multiply add max_pool2d transpose");
+}
+
+TEST(AlterOpLayout, PassesThroughConcatPadAndSlice) {
+  const Value x = image();
+  const Value padded = prim::pad(prim::concat({x, relu(x)}, 1), number(1), {0, 1, 0, 2}, {0, 0, 1, 0});
+  const Value part = strided_slice(padded, {0, 1, 3, 0}, {x->shape()[0], 3, 2, 6}, {1, 2, -1, 1});
+  EXPECT_EQ(laid_out(conv(part, 2, 1)), "transpose conv2d relu concat pad strided_slice conv2d transpose");
+}
+
+TEST(AlterOpLayout, PassesThroughReductions) {
+  const Value x = image();
+  const Value mean = reduce(kMean, x, {2, 3}, true);
+  EXPECT_EQ(laid_out(reshape(mean, {x->shape()[0], 4})), "transpose conv2d mean reshape");
+  EXPECT_EQ(laid_out(reduce(kMax, x, {1}, false)), "transpose conv2d max");
+  EXPECT_EQ(laid_out(reduce(kSum, x, {2}, false)), "transpose conv2d sum transpose");
+  EXPECT_EQ(laid_out(conv(multiply(x, sigmoid(conv(mean, 4, 1))), 2, 1)),
+            "transpose conv2d mean conv2d sigmoid multiply conv2d transpose");
+}
+
+TEST(AlterOpLayout, NormalizesOnlyOverContiguousRows) {
+  EXPECT_EQ(laid_out(softmax(image(), {1})), "transpose conv2d softmax transpose");
+  EXPECT_EQ(laid_out(softmax(image(), {3})), "transpose conv2d transpose softmax");
+  EXPECT_EQ(laid_out(layer_norm(image(), weights({4, 1, 1}), weights({3, 5}), 1, 0.1)),
+            "transpose conv2d layer_norm transpose");
+  EXPECT_EQ(laid_out(layer_norm(image(), weights({5}), weights({5}), 3, 0.1)),
+            "transpose conv2d transpose layer_norm");
+}
+
+TEST(AlterOpLayout, CancelsTheModelsOwnTransposes) {
+  const Value x = image();
+  const Value mixed = matmul(layer_norm(to_last(x), weights({4}), weights({4}), 3, 0.1), weights({4, 4}));
+  const Value block = add(multiply(to_first(mixed), weights({1, 4, 1, 1})), x);
+  EXPECT_EQ(laid_out(to_last(conv(block, 2, 1))), "transpose conv2d layer_norm matmul multiply add conv2d");
+  EXPECT_EQ(laid_out(transpose(reshape(x, {x->shape()[0], 4, 15}), {0, 2, 1})), "transpose conv2d reshape");
+}
+
+TEST(AlterOpLayout, KeepsASwapOfHeightAndWidth) {
+  EXPECT_EQ(laid_out(conv(transpose(image(), {0, 1, 3, 2}), 1, 1)),
+            "transpose conv2d transpose conv2d reshape");
+}
+
+TEST(AlterOpLayout, ShufflesChannelsInPlace) {
+  const Value x = image();
+  const sym::Expr n = x->shape()[0];
+  const Value shuffled = reshape(transpose(reshape(x, {n, 2, 2, 3, 5}), {0, 2, 1, 3, 4}), {n, 4, 3, 5});
+  EXPECT_EQ(laid_out(to_last(conv(shuffled, 2, 1))), "transpose conv2d reshape transpose reshape conv2d");
+}
+
+TEST(AlterOpLayout, GivesOtherOperatorsTheirLayoutBack) {
+  const Value x = image();
+  EXPECT_EQ(laid_out(reshape(x, {x->shape()[0], 60})), "transpose conv2d transpose reshape");
+  EXPECT_EQ(laid_out(take(x, input({2}, DType::kI64), 1)), "transpose conv2d transpose take");
+  EXPECT_EQ(laid_out(add(x, input({2, 1, 1, 1, 1}))), "transpose conv2d transpose add");
+}
+
+TEST(AlterOpLayout, CopesWithAChannelAxisThatDisappears) {
+  const Value y = ops::conv(input({2, 2, 1, 1}), weights({1, 2, 3, 1}), window(3, 2), 1);
+  EXPECT_EQ(laid_out(reshape(y, {2, 3, 4})), "reshape pad conv2d reshape");
+}
+
+TEST(AlterOpLayout, PadsTheDataOfThinConvolutionsOnly) {
+  EXPECT_EQ(laid_out(conv(input({1, 3, 2, 2}), 2)), "transpose pad conv2d transpose");
+  EXPECT_EQ(laid_out(conv(input({1, 16, 2, 2}), 2)), "transpose conv2d transpose");
+  EXPECT_EQ(laid_out(ops::conv(input({1, 3, 2, 2}), weights({3, 1, 3, 3}), window(1), 3)),
+            "transpose conv2d transpose");
+}
+
+}  // namespace
+}  // namespace onefold::test
