@@ -1,5 +1,14 @@
 cmake_minimum_required(VERSION 3.25)
-project(onefold VERSION 0.1.0 LANGUAGES C CXX)
+
+# pip knows nothing of the presets. Give it their compiler, unless the user has chosen one.
+if(SKBUILD AND NOT DEFINED ENV{CXX})
+  find_program(CMAKE_C_COMPILER NAMES clang-19 cc)
+  find_program(CMAKE_CXX_COMPILER NAMES clang++-19 c++)
+endif()
+
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(onefold VERSION ${version} LANGUAGES C CXX)
 
 option(ONEFOLD_TESTS "Build the C++ tests" OFF)
 
@@ -12,6 +21,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+# The build id is part of the key of the disk cache.
+add_link_options(LINKER:--gc-sections LINKER:--build-id)
 
 include(cmake/layer.cmake)
 find_package(fmt REQUIRED)
@@ -20,6 +31,8 @@ find_package(Threads REQUIRED)
 foreach(layer base runtime sym target scalar loop graph ops onnx pattern passes fusion kernels plan codegen driver)
   add_subdirectory(src/${layer})
 endforeach()
+add_subdirectory(tools)
+add_subdirectory(python)
 
 if(ONEFOLD_TESTS)
   enable_testing()

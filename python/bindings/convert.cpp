@@ -1,0 +1,125 @@
+#include "convert.h"
+
+#include <nanobind/ndarray.h>
+
+#include <optional>
+
+#include "base/error.h"
+#include "driver/strided.h"
+
+namespace onefold::python {
+namespace {
+
+using Readable = nb::ndarray<nb::ro, nb::device::cpu>;
+using Writable = nb::ndarray<nb::device::cpu>;
+
+nb::str decode(std::string_view bytes, const char* on_error) {
+  PyObject* const text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), on_error);
+  if (text == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(text);
+}
+
+nb::dlpack::dtype dlpack_type(DType type) {
+  using Code = nb::dlpack::dtype_code;
+  Code code = is_signed_integer(type) ? Code::Int : Code::UInt;
+  if (is_float(type)) code = type == DType::kBF16 ? Code::Bfloat : Code::Float;
+  if (type == DType::kBool) code = Code::Bool;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * byte_size(type)), 1};
+}
+
+std::optional<DType> our_type(nb::dlpack::dtype type, DType likely) {
+  if (type == dlpack_type(likely)) return likely;
+  for (int i = 0; i <= static_cast<int>(DType::kF64); ++i) {
+    if (type == dlpack_type(static_cast<DType>(i))) return static_cast<DType>(i);
+  }
+  return std::nullopt;
+}
+
+nb::object helper(const char* name) { return nb::module_::import_("onefold._arrays").attr(name); }
+
+// An array of any framework, with the type that its elements have for us.
+template <typename Array>
+struct View {
+  Array array;
+  DType dtype = DType::kF32;
+
+  static std::optional<View> of(nb::handle value, DType likely) {
+    Array array;
+    if (value.is_none() || !nb::try_cast(value, array, false)) return std::nullopt;
+    const std::optional<DType> dtype = our_type(array.dtype(), likely);
+    if (!dtype) return std::nullopt;
+    return View{std::move(array), *dtype};
+  }
+
+  // NumPy cannot export bfloat16, so such an array comes as its bits.
+  static std::optional<View> of_bfloat16(nb::handle value) {
+    std::optional<View> view = of(helper("bfloat16_bits")(value), DType::kU16);
+    if (view) view->dtype = DType::kBF16;
+    return view;
+  }
+
+  Ints shape() const { return {array.shape_ptr(), array.shape_ptr() + array.ndim()}; }
+
+  bool is_dense() const {
+    int64_t wanted = 1;
+    for (size_t axis = array.ndim(); axis-- > 0; wanted *= array.shape_ptr()[axis]) {
+      if (array.shape(axis) != 1 && array.stride(axis) != wanted) return array.size() == 0;
+    }
+    return true;
+  }
+
+  Tensor borrow() const {
+    return {dtype, shape(), {std::make_shared<Array>(array), array.data(), array.nbytes()}};
+  }
+
+  Tensor copy() const {
+    const Ints strides(array.stride_ptr(), array.stride_ptr() + array.ndim());
+    return driver::dense_copy(dtype, shape(), strides, static_cast<const std::byte*>(array.data()));
+  }
+};
+
+}  // namespace
+
+nb::str to_name(std::string_view bytes) { return decode(bytes, "surrogateescape"); }
+
+nb::str to_text(std::string_view bytes) { return decode(bytes, "replace"); }
+
+std::string from_name(nb::handle name) {
+  const auto bytes = nb::cast<nb::bytes>(nb::str(name).attr("encode")("utf-8", "surrogateescape"));
+  return {bytes.c_str(), bytes.size()};
+}
+
+Tensor input_tensor(nb::handle value, const runtime::Port& port) {
+  auto view = View<Readable>::of(value, port.dtype);
+  if (!view) view = View<Readable>::of_bfloat16(value);
+  if (!view) {
+    const nb::object plain = helper("plain_array")(value, to_text(port.name), to_text(name(port.dtype)));
+    view = View<Readable>::of(plain, port.dtype);
+  }
+  if (!view) throw InvalidInput("input '{}' cannot be read as a tensor of {}", port.name, name(port.dtype));
+  return view->is_dense() ? view->borrow() : view->copy();
+}
+
+Tensor output_buffer(nb::handle value, const runtime::Port& port) {
+  auto view = View<Writable>::of(value, port.dtype);
+  if (!view) view = View<Writable>::of_bfloat16(value);
+  if (!view || !view->is_dense()) {
+    throw InvalidInput(
+        "the buffer for output '{}' must be a writable, contiguous array of {} in native byte order",
+        port.name, name(port.dtype));
+  }
+  return view->borrow();
+}
+
+nb::object to_array(const Tensor& tensor) {
+  const bool bfloat16 = tensor.dtype() == DType::kBF16;
+  const nb::capsule owner(new Bytes(tensor.bytes()),
+                          [](void* bytes) noexcept { delete static_cast<Bytes*>(bytes); });
+  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  nb::object array =
+      nb::cast(nb::ndarray<nb::numpy>(tensor.bytes().mutable_data(), shape.size(), shape.data(), owner,
+                                      nullptr, dlpack_type(bfloat16 ? DType::kU16 : tensor.dtype())));
+  return bfloat16 ? helper("as_bfloat16")(array) : array;
+}
+
+}  // namespace onefold::python

@@ -1,0 +1,150 @@
+// The extension module onefold._core. The package's own files give it types, defaults and documentation.
+#include <nanobind/nanobind.h>
+
+#include <memory>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "convert.h"
+#include "driver/open.h"
+#include "runtime/model.h"
+#include "runtime/sizes.h"
+
+namespace onefold::python {
+namespace {
+
+using runtime::Model;
+
+void raise_as(const char* class_name, const Error& error) {
+  PyErr_SetObject(nb::module_::import_("onefold._errors").attr(class_name).ptr(),
+                  to_text(error.what()).ptr());
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const InvalidModel& error) {
+    raise_as("InvalidModel", error);
+  } catch (const Unsupported& error) {
+    raise_as("Unsupported", error);
+  } catch (const InvalidInput& error) {
+    raise_as("InvalidInput", error);
+  } catch (const Error& error) {
+    raise_as("InternalError", error);
+  }
+}
+
+// A path as a string, or the file's content as bytes.
+onnx::Source to_source(nb::handle model) {
+  if (!nb::isinstance<nb::bytes>(model)) return driver::read_source(from_name(model));
+  const auto content = nb::borrow<nb::bytes>(model);
+  const Bytes borrowed(nullptr, content.data(), content.size());
+  // A compiled model lives on in its bytes. An ONNX model is done with once it is compiled.
+  return {runtime::is_fold(borrowed) ? Bytes::copy_of(borrowed.view()) : borrowed, ""};
+}
+
+driver::Options to_options(const nb::dict& given) {
+  driver::Options options;
+  for (const auto [symbol, size] : nb::dict(given["dims"]))
+    options.dims[from_name(symbol)] = nb::cast<int64_t>(size);
+  for (const auto [input, sizes] : nb::dict(given["shapes"])) {
+    Ints& shape = options.shapes[from_name(input)];
+    for (const nb::handle size : sizes) shape.push_back(nb::cast<int64_t>(size));
+  }
+  options.opt_level = nb::cast<int>(given["opt_level"]);
+  for (const auto [key, value] : nb::dict(given["config"])) options.config[from_name(key)] = from_name(value);
+  for (const nb::handle pass : given["disabled_passes"]) options.disabled_passes.push_back(from_name(pass));
+  options.target = from_name(given["target"]);
+  options.dump_dir = from_name(given["dump_dir"]);
+  return options;
+}
+
+nb::object own(std::unique_ptr<Model> model) {
+  return nb::cast(model.release(), nb::rv_policy::take_ownership);
+}
+
+nb::tuple compile(nb::handle model, const nb::dict& given, int threads, bool cache) {
+  const onnx::Source source = to_source(model);
+  const driver::Options options = to_options(given);
+  driver::Opened opened = [&] {
+    const nb::gil_scoped_release released;
+    return driver::open_model(source, options, cache);
+  }();
+  return nb::make_tuple(own(std::make_unique<Model>(std::move(opened.fold), threads)),
+                        to_text(opened.warning));
+}
+
+nb::object load(nb::handle model, int threads) {
+  return own(std::make_unique<Model>(driver::load_compiled(to_source(model)), threads));
+}
+
+nb::list describe_ports(const runtime::Program& program, const std::vector<runtime::Port>& ports) {
+  nb::list list;
+  for (const runtime::Port& port : ports) {
+    nb::list shape;
+    for (const runtime::Dimension& dimension : port.shape) {
+      const std::optional<int64_t> size = runtime::constant_size(program, dimension.size);
+      shape.append(size ? nb::cast(*size) : to_name(dimension.text));
+    }
+    list.append(nb::make_tuple(to_name(port.name), to_text(name(port.dtype)), nb::tuple(shape)));
+  }
+  return list;
+}
+
+// `buffers` is empty, or has an array or None for each output.
+nb::tuple run(const Model& model, const nb::tuple& values, const nb::tuple& buffers) {
+  const runtime::Program& program = model.program();
+  std::vector<Tensor> inputs(values.size());  // Model::run refuses a wrong number of them.
+  for (size_t i = 0; i < std::min(inputs.size(), program.inputs.size()); ++i) {
+    inputs[i] = input_tensor(values[i], program.inputs[i]);
+  }
+  std::vector<std::optional<Tensor>> out(buffers.size());
+  for (size_t i = 0; i < out.size(); ++i) {
+    if (!buffers[i].is_none()) out[i] = output_buffer(buffers[i], program.outputs.at(i));
+  }
+  const std::vector<Tensor> outputs = [&] {
+    const nb::gil_scoped_release released;
+    return model.run(inputs, {.out = out});
+  }();
+  nb::list results;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    results.append(i < out.size() && out[i] ? nb::object(buffers[i]) : to_array(outputs[i]));
+  }
+  return nb::tuple(results);
+}
+
+void check_input_names(const Model& model, nb::handle names) {
+  runtime::NamedTensors named;
+  for (const nb::handle name : names) named[from_name(name)];
+  model.arrange(named);
+}
+
+void save(const Model& model, nb::handle path) {
+  const std::string name = from_name(path);
+  const nb::gil_scoped_release released;
+  write_file(name, model.fold().file.view());
+}
+
+void define(nb::module_& module) {
+  nb::set_leak_warnings(false);  // A model that a daemon thread holds at exit is no fault.
+  nb::register_exception_translator(translate);
+  module.attr("version") = ONEFOLD_VERSION;
+  module.attr("most_threads") = Model::kMostThreads;
+  nb::class_<Model>(module, "Model")
+      .def("inputs",
+           [](const Model& model) { return describe_ports(model.program(), model.program().inputs); })
+      .def("outputs",
+           [](const Model& model) { return describe_ports(model.program(), model.program().outputs); })
+      .def("threads", &Model::threads)
+      .def("explain_json", [](const Model& model) { return to_text(model.program().explain_json); })
+      .def("check_input_names", check_input_names)
+      .def("run", run)
+      .def("save", save);
+  module.def("compile", compile);
+  module.def("load", load);
+}
+
+}  // namespace
+}  // namespace onefold::python
+
+NB_MODULE(_core, module) { onefold::python::define(module); }

@@ -1,0 +1,43 @@
+"""The slow paths for arrays: what the extension module cannot borrow as it stands."""
+
+import importlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InvalidInput
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    return np.dtype(importlib.import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
+
+
+def as_bfloat16(bits: NDArray[np.uint16]) -> NDArray[Any]:
+    return bits.view(numpy_dtype("bfloat16"))
+
+
+def bfloat16_bits(value: object) -> NDArray[np.uint16] | None:
+    """A view of a NumPy bfloat16 array or scalar, and None for anything else."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.name == "bfloat16":
+        return np.asarray(value).view(np.uint16)
+    return None
+
+
+def plain_array(value: object, name: str, wanted: str) -> NDArray[Any]:
+    """A contiguous array in native byte order. Python's numbers, having no width, take the wanted type."""
+    try:
+        array = np.asarray(value)
+        if type(value) in (bool, int, float, list, tuple) and _holds_kind(wanted, array):
+            array = np.asarray(value, numpy_dtype(wanted))
+    except (TypeError, ValueError, OverflowError, RuntimeError) as error:
+        raise InvalidInput(f"input '{name}' cannot be read as a tensor of {wanted}: {error}") from None
+    if array.dtype.kind not in "biuf" or array.itemsize > 8:
+        came = f"an array of {array.dtype}" if hasattr(value, "dtype") else f"a {type(value).__name__}"
+        raise InvalidInput(f"input '{name}' is {came}, but the model wants a tensor of {wanted}")
+    return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def _holds_kind(wanted: str, array: NDArray[Any]) -> bool:
+    kinds = {"b": "b", "i": "biu", "u": "biu", "f": "biuf"}.get(numpy_dtype(wanted).kind, "")
+    return bool(kinds) and (array.size == 0 or array.dtype.kind in kinds)

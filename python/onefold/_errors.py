@@ -1,0 +1,31 @@
+"""The errors that Onefold raises: a bad model, a gap of ours, a bad argument, or a bug of ours."""
+
+
+class Error(Exception):
+    """The base of all Onefold's errors."""
+
+    __module__ = "onefold"
+
+
+class InvalidModel(Error):
+    """The model file is missing, damaged or breaks the rules of its format."""
+
+    __module__ = "onefold"
+
+
+class Unsupported(Error):
+    """The model is valid, and needs something that Onefold or this CPU lacks."""
+
+    __module__ = "onefold"
+
+
+class InvalidInput(Error):
+    """A tensor, an option or a path that the caller gave is wrong."""
+
+    __module__ = "onefold"
+
+
+class InternalError(Error):
+    """A bug in Onefold."""
+
+    __module__ = "onefold"

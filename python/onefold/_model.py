@@ -1,0 +1,92 @@
+"""A compiled model."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._arrays import numpy_dtype
+from ._errors import InvalidInput
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output. A size is a number, or the name or formula of a symbolic size."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | str, ...]
+
+
+class Model:
+    """What `compile` and `load` return. Any number of threads may run it at once."""
+
+    def __init__(self, core: _core.Model) -> None:
+        self._core = core
+        self._inputs = tuple(Port(name, numpy_dtype(dtype), shape) for name, dtype, shape in core.inputs())
+        self._outputs = tuple(Port(name, numpy_dtype(dtype), shape) for name, dtype, shape in core.outputs())
+        self._input_names = dict.fromkeys(port.name for port in self._inputs).keys()
+        # Of outputs that share a name, the last stands for all.
+        self._output_positions = {port.name: i for i, port in enumerate(self._outputs)}
+
+    @property
+    def inputs(self) -> list[Port]:
+        return list(self._inputs)
+
+    @property
+    def outputs(self) -> list[Port]:
+        return list(self._outputs)
+
+    @property
+    def threads(self) -> int:
+        return self._core.threads()
+
+    def run(self, inputs: Mapping[str, Any], out: Mapping[str, Any] | None = None) -> dict[str, NDArray[Any]]:
+        """Runs the model on NumPy arrays or DLPack tensors, by name. Contiguous ones are not copied.
+
+        An output named in `out` is written to that buffer, which must have its exact type and shape.
+        The others are new arrays, which no later run overwrites.
+        """
+        if not hasattr(inputs, "keys"):
+            raise InvalidInput(f"run takes a dict of inputs by name, and was given {type(inputs).__name__}")
+        if inputs.keys() != self._input_names:
+            self._core.check_input_names(inputs.keys())
+        values = tuple([inputs[name] for name in self._input_names])
+        results = self._core.run(values, () if out is None else self._buffers(out))
+        return {name: results[i] for name, i in self._output_positions.items()}
+
+    def __call__(self, *inputs: Any, out: Mapping[str, Any] | None = None) -> tuple[NDArray[Any], ...]:
+        """As `run`, with inputs and outputs by position."""
+        return self._core.run(inputs, () if out is None else self._buffers(out))
+
+    def explain(self) -> dict[str, Any]:
+        """The kernels that the model became, and its memory: the value of `onefold explain --json`."""
+        plan: dict[str, Any] = json.loads(self._core.explain_json())
+        return plan
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a .fold file, whole or not at all."""
+        self._core.save(os.fsdecode(path))
+
+    def __repr__(self) -> str:
+        return f"<onefold.Model ({_signature(self._inputs)}) -> ({_signature(self._outputs)})>"
+
+    def _buffers(self, out: Mapping[str, Any]) -> tuple[object, ...]:
+        if not isinstance(out, Mapping):
+            raise InvalidInput(f"out takes a dict of buffers by name, and was given {type(out).__name__}")
+        buffers: list[object] = [None] * len(self._outputs)
+        for name, buffer in out.items():
+            if name not in self._output_positions:
+                known = ", ".join(map(repr, self._output_positions))
+                raise InvalidInput(f"the model has no output {name!r}; it has {known}")
+            buffers[self._output_positions[name]] = buffer
+        return tuple(buffers)
+
+
+def _signature(ports: tuple[Port, ...]) -> str:
+    return ", ".join(f"{port.name}: {port.dtype}[{', '.join(map(str, port.shape))}]" for port in ports)

@@ -1,0 +1,15 @@
+// The name under which a compiled model is cached: a hash of all that could change it.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "driver/options.h"
+#include "onnx/import.h"
+
+namespace onefold::driver {
+
+// Nothing if some part cannot be known: a file of weights is unreadable, or this program has no build id.
+std::optional<std::string> cache_key(const onnx::Source& source, const Options& options);
+
+}  // namespace onefold::driver

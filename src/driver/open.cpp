@@ -1,0 +1,72 @@
+#include "driver/open.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "driver/cache.h"
+#include "driver/cache_key.h"
+#include "driver/compile.h"
+
+namespace onefold::driver {
+namespace {
+
+std::string label(const onnx::Source& source) {
+  return source.path.empty() ? "the model" : fmt::format("'{}'", source.path);
+}
+
+Opened import_and_compile(const onnx::Source& source, const Options& options) {
+  const Bytes file = compile(onnx::import_model(source, {options.dims, options.shapes}), options);
+  return {.fold = runtime::read_fold(file)};
+}
+
+Opened compile_through(const Cache& cache, const onnx::Source& source, const Options& options) {
+  const std::optional<std::string> key = cache_key(source, options);
+  if (!key) return import_and_compile(source, options);
+  if (std::optional<runtime::Fold> fold = cache.find(*key))
+    return {std::move(*fold), Opened::Origin::kCached};
+  Opened opened = import_and_compile(source, options);
+  try {
+    cache.store(*key, opened.fold.file);
+  } catch (const InvalidInput& error) {
+    opened.warning = fmt::format("the compiled model is not cached: {}", error.what());
+  }
+  return opened;
+}
+
+}  // namespace
+
+onnx::Source read_source(const std::string& path) { return {map_model_file(path), path}; }
+
+bool is_compiled(const onnx::Source& source) {
+  return runtime::is_fold(source.bytes) || source.path.ends_with(".fold");
+}
+
+runtime::Fold load_compiled(const onnx::Source& source, bool verify_weights) {
+  try {
+    runtime::Fold fold = runtime::read_fold(source.bytes);
+    if (verify_weights) runtime::verify_weights(fold);
+    return fold;
+  } catch (Error& error) {
+    error.add_context("cannot load " + label(source));
+    throw;
+  }
+}
+
+Opened open_model(const onnx::Source& source, const Options& options, bool use_cache) {
+  if (is_compiled(source)) {
+    if (options != Options()) {
+      throw InvalidInput(
+          "{} is already compiled, and takes no compile options; give them with the ONNX model",
+          label(source));
+    }
+    return {load_compiled(source), Opened::Origin::kLoaded};
+  }
+  if (options.opt_level < 0 || options.opt_level > 3) {
+    throw InvalidInput("the optimisation level is {}, and must be from 0 to 3", options.opt_level);
+  }
+  // A dump is made while compiling, so a cached model would leave none.
+  const std::optional<Cache> cache =
+      use_cache && options.dump_dir.empty() ? Cache::from_environment() : std::nullopt;
+  return cache ? compile_through(*cache, source, options) : import_and_compile(source, options);
+}
+
+}  // namespace onefold::driver

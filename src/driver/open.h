@@ -1,0 +1,31 @@
+// From a model file of any kind to a compiled model: what the command and the Python package both call.
+#pragma once
+
+#include <string>
+
+#include "driver/options.h"
+#include "onnx/import.h"
+#include "runtime/fold.h"
+
+namespace onefold::driver {
+
+// Throws InvalidModel, with the path and the cause.
+onnx::Source read_source(const std::string& path);
+
+// By its content. A file named .fold also counts, so that a damaged one is reported as what it is.
+bool is_compiled(const onnx::Source& source);
+
+// As runtime::read_fold, but errors name the file.
+runtime::Fold load_compiled(const onnx::Source& source, bool verify_weights = false);
+
+struct Opened {
+  enum class Origin : uint8_t { kCompiled, kCached, kLoaded };
+  runtime::Fold fold;
+  Origin origin = Origin::kCompiled;
+  std::string warning;  // For the user, if the cache could not be written.
+};
+
+// Compiles an ONNX model or loads a compiled one. Options for a model that is already compiled are an error.
+Opened open_model(const onnx::Source& source, const Options& options, bool use_cache);
+
+}  // namespace onefold::driver

@@ -1,0 +1,32 @@
+// The command line, parsed.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "driver/options.h"
+
+namespace onefold::cli {
+
+struct Arguments {
+  std::string model;
+  driver::Options options;
+  int threads = 0;  // 0 for all the usable CPUs.
+  bool no_cache = false;
+  bool json = false;
+  std::string output;
+
+  std::string inputs_archive;
+  std::vector<std::string> input_files;  // Each is NAME=FILE.
+  bool random = false;
+  uint64_t seed = 0;
+
+  bool profile = false;
+  std::vector<std::string> against;
+  bool verify = false;
+
+  bool names_inputs() const { return !inputs_archive.empty() || !input_files.empty(); }
+};
+
+}  // namespace onefold::cli

@@ -1,0 +1,17 @@
+// The subcommands. Each returns the exit status, or throws an Error.
+#pragma once
+
+#include "arguments.h"
+
+namespace onefold::cli {
+
+enum class Status : uint8_t { kDone = 0, kBadInput = 1, kWrongUsage = 2, kOurBug = 70 };
+
+Status compile_command(const Arguments& arguments);
+Status run_command(const Arguments& arguments);
+Status bench_command(const Arguments& given);
+Status explain_command(const Arguments& arguments);
+Status check_command(const Arguments& arguments);
+Status info_command(const Arguments& arguments);
+
+}  // namespace onefold::cli

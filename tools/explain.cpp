@@ -1,0 +1,39 @@
+// onefold explain
+#include "commands.h"
+#include "console.h"
+#include "prepare.h"
+
+namespace onefold::cli {
+namespace {
+
+void say_detail(std::string_view label, const std::string& text) {
+  if (!text.empty()) say("     {:<10} {}", label, text);
+}
+
+void say_kernel(size_t position, const Json& kernel) {
+  say("{:>4} {} -> {}", position, kernel["name"].text(), kernel["result"].text());
+  if (const std::string backend = kernel["backend"].text(); backend != "cpu") say_detail("back end", backend);
+  say_detail("nodes", join(kernel["nodes"]));
+  say_detail("operators", join(kernel["ops"]));
+  say_detail("schedule", kernel["schedule"].text());
+  for (const Json& reason : kernel["not_fused"].items()) say_detail("not fused", reason.text());
+}
+
+}  // namespace
+
+Status explain_command(const Arguments& arguments) {
+  const Json plan = parse_stored(prepare_model(arguments).fold.program.explain_json);
+  if (arguments.json) {
+    say_json(plan);
+    return Status::kDone;
+  }
+  const std::vector<Json> kernels = plan["kernels"].items();
+  for (size_t i = 0; i < kernels.size(); ++i) say_kernel(i, kernels[i]);
+  const Json workspace = plan["workspace_bytes"];
+  say("\n{}. Weights: {}. Workspace: {}.", counted(kernels.size(), "kernel"),
+      byte_text(plan["weight_bytes"].number()),
+      workspace.is_null() ? plan["workspace"].text() + " bytes" : byte_text(workspace.number()));
+  return Status::kDone;
+}
+
+}  // namespace onefold::cli

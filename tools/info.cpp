@@ -1,0 +1,136 @@
+// onefold info
+#include <algorithm>
+
+#include "base/error.h"
+#include "commands.h"
+#include "console.h"
+#include "prepare.h"
+#include "runtime/sizes.h"
+
+namespace onefold::cli {
+namespace {
+
+Json list_of(const std::vector<std::string>& texts) { return std::vector<Json>(texts.begin(), texts.end()); }
+
+Json port_json(const std::string& name, std::string_view dtype, const std::vector<Json>& shape) {
+  return Json::object({{"name", name}, {"dtype", dtype}, {"shape", shape}});
+}
+
+Json ports_json(const std::vector<onnx::Description::Port>& ports) {
+  std::vector<Json> list;
+  for (const onnx::Description::Port& port : ports) {
+    std::vector<Json> shape;
+    for (const sym::Expr& size : port.shape)
+      shape.push_back(size.is_constant() ? Json(size.offset()) : size.str());
+    list.push_back(port_json(port.name, port.dtype, shape));
+  }
+  return list;
+}
+
+Json ports_json(const runtime::Program& program, const std::vector<runtime::Port>& ports) {
+  std::vector<Json> list;
+  for (const runtime::Port& port : ports) {
+    std::vector<Json> shape;
+    for (const runtime::Dimension& dimension : port.shape) {
+      const std::optional<int64_t> size = runtime::constant_size(program, dimension.size);
+      shape.push_back(size ? Json(*size) : dimension.text);
+    }
+    list.push_back(port_json(port.name, name(port.dtype), shape));
+  }
+  return list;
+}
+
+std::vector<std::string> symbols_of(const std::vector<onnx::Description::Port>& inputs) {
+  std::vector<std::string> symbols;
+  for (const onnx::Description::Port& port : inputs) {
+    for (const sym::Expr& size : port.shape) {
+      if (!size.is_constant() && std::ranges::count(symbols, size.str()) == 0) symbols.push_back(size.str());
+    }
+  }
+  return symbols;
+}
+
+Json describe_onnx(const onnx::Source& source) {
+  const onnx::Description model = onnx::describe_model(source);
+  return Json::object({{"format", "onnx"},
+                       {"producer", model.producer},
+                       {"opsets", Json::object({model.opsets.begin(), model.opsets.end()})},
+                       {"nodes", model.node_count},
+                       {"external_files", list_of(model.external_files)},
+                       {"symbols", list_of(symbols_of(model.inputs))},
+                       {"inputs", ports_json(model.inputs)},
+                       {"outputs", ports_json(model.outputs)}});
+}
+
+Json describe_fold(const onnx::Source& source, bool verify) {
+  const runtime::Program program = driver::load_compiled(source, verify).program;
+  return Json::object({{"format", "fold"},
+                       {"format_version", runtime::kFoldVersion},
+                       {"target", program.target},
+                       {"cpu_features", list_of(program.cpu_features)},
+                       {"options", parse_stored(program.options_json)},
+                       {"kernels", program.launches.size()},
+                       {"weight_bytes", program.weight_bytes},
+                       {"weights_verified", verify},
+                       {"symbols", list_of(program.symbols)},
+                       {"inputs", ports_json(program, program.inputs)},
+                       {"outputs", ports_json(program, program.outputs)}});
+}
+
+void say_field(std::string_view label, const std::string& text) {
+  if (!text.empty()) say("{:<14}{}", label, text);
+}
+
+void say_onnx(const Json& info) {
+  std::vector<std::string> opsets;
+  for (const auto& [domain, version] : info["opsets"].members()) {
+    opsets.push_back(fmt::format("{} {}", domain.empty() ? "ai.onnx" : domain, version.text()));
+  }
+  say_field("format", "ONNX");
+  say_field("producer", info["producer"].text());
+  say_field("opsets", join(opsets));
+  say_field("nodes", info["nodes"].text());
+  say_field("external data", join(info["external_files"]));
+}
+
+void say_fold(const Json& info, bool verified) {
+  say_field("format", ".fold, version " + info["format_version"].text());
+  say_field("target", info["target"].text());
+  say_field("CPU features", join(info["cpu_features"]));
+  say_field("options", info["options"].text());
+  say_field("kernels", info["kernels"].text());
+  say_field("weights", byte_text(info["weight_bytes"].number()) + (verified ? ", checksum verified" : ""));
+}
+
+void say_ports(std::string_view label, const Json& ports) {
+  for (const Json& port : ports.items()) {
+    say_field(label,
+              fmt::format("{}: {}[{}]", port["name"].text(), port["dtype"].text(), join(port["shape"])));
+  }
+}
+
+}  // namespace
+
+Status info_command(const Arguments& arguments) {
+  const onnx::Source source = driver::read_source(arguments.model);
+  const bool compiled = driver::is_compiled(source);
+  if (arguments.verify && !compiled) {
+    throw InvalidInput("--verify checks a .fold file, and '{}' is not one; try 'onefold check'", source.path);
+  }
+  const Json info = compiled ? describe_fold(source, arguments.verify) : describe_onnx(source);
+  if (arguments.json) {
+    say_json(info);
+    return Status::kDone;
+  }
+  if (compiled) {
+    say_fold(info, arguments.verify);
+  } else {
+    say_onnx(info);
+  }
+  say_field("symbols", join(info["symbols"]));
+  say_ports("input", info["inputs"]);
+  say_ports("output", info["outputs"]);
+  return Status::kDone;
+}
+
+}  // namespace onefold::cli

@@ -1,0 +1,169 @@
+// The onefold command: its flags, and the exit status for each kind of failure.
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cstdio>
+
+#include "base/error.h"
+#include "commands.h"
+#include "runtime/model.h"
+
+namespace onefold::cli {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+int64_t parse_size(const std::string& flag, std::string_view text) {
+  int64_t size = 0;
+  const auto [end, failure] = std::from_chars(text.begin(), text.end(), size);
+  if (failure != std::errc() || end != text.end() || size < 0) {
+    throw CLI::ValidationError(flag, fmt::format("'{}' is not a size", text));
+  }
+  return size;
+}
+
+Ints parse_shape(const std::string& text) {
+  Ints shape;
+  for (size_t start = 0; !text.empty() && start <= text.size();) {
+    const size_t end = std::min(text.find('x', start), text.size());
+    shape.push_back(parse_size("--shape", text.substr(start, end - start)));
+    start = end + 1;
+  }
+  return shape;
+}
+
+// A repeatable flag that takes NAME=VALUE. Names come from the model and may hold '=' themselves.
+template <typename Value, typename Parse>
+void add_assignments(CLI::App& app, const std::string& flag, const std::string& form,
+                     std::map<std::string, Value>& values, Parse parse, const std::string& help) {
+  const auto assign = [=, &values](const Texts& texts) {
+    for (const std::string& text : texts) {
+      const size_t sign = text.rfind('=');
+      if (sign == std::string::npos || sign == 0) {
+        throw CLI::ValidationError(flag, fmt::format("'{}' is not of the form {}", text, form));
+      }
+      values[text.substr(0, sign)] = parse(text.substr(sign + 1));
+    }
+  };
+  app.add_option_function<Texts>(flag, assign, help)->type_name(form)->allow_extra_args(false);
+}
+
+void add_pins(CLI::App& app, driver::Options& options) {
+  const auto parse_dim = [](const std::string& text) { return parse_size("--dim", text); };
+  add_assignments(app, "--dim", "NAME=N", options.dims, parse_dim, "Pin a symbolic size");
+  add_assignments(app, "--shape", "INPUT=1x3x224x224", options.shapes, parse_shape, "Pin a whole input");
+}
+
+void add_compile_options(CLI::App& app, Arguments& arguments) {
+  driver::Options& options = arguments.options;
+  add_pins(app, options);
+  app.add_option("-O", options.opt_level,
+                 "0: a kernel for each operator; 1: clean-ups; 2: classic fusion; 3: all")
+      ->check(CLI::Range(0, 3))
+      ->capture_default_str();
+  add_assignments(app, "--config", "KEY=VALUE", options.config, std::identity(), "Set an option of a pass");
+  app.add_option("--disable-pass", options.disabled_passes, "Skip an optional pass")
+      ->type_name("NAME")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  app.add_option("--target", options.target, "host, x86-64-v2, x86-64-v3, x86-64-v4, or an LLVM CPU name")
+      ->capture_default_str();
+  app.add_option("--dump-dir", options.dump_dir, "Write the IR after each stage here")->type_name("DIR");
+  app.add_option("--threads", arguments.threads, "Threads that run the model (default: the usable CPUs)")
+      ->check(CLI::Range(1, runtime::Model::kMostThreads));
+  app.add_flag("--no-cache", arguments.no_cache, "Neither read nor write the disk cache");
+}
+
+void add_input_options(CLI::App& app, Arguments& arguments) {
+  app.add_option("--inputs", arguments.inputs_archive, "Inputs by name")->type_name("FILE.npz");
+  app.add_option("--input", arguments.input_files, "One input; may be repeated")
+      ->type_name("NAME=FILE.npy")
+      ->allow_extra_args(false)
+      ->each([](const std::string& text) {
+        if (text.find('=') != std::string::npos) return;
+        throw CLI::ValidationError(fmt::format("'{}' is not of the form NAME=FILE.npy", text));
+      });
+  app.add_flag("--random", arguments.random, "Make up the inputs that are not given");
+  app.add_option("--seed", arguments.seed, "Seed of the random inputs")->capture_default_str();
+}
+
+using Command = Status (*)(const Arguments&);
+
+void add_commands(CLI::App& app, Arguments& arguments, Command& chosen) {
+  const auto add = [&](const std::string& name, Command command, const std::string& help) -> CLI::App& {
+    CLI::App* const sub = app.add_subcommand(name, help);
+    sub->add_option("MODEL", arguments.model, "An .onnx file, or a compiled .fold")->required();
+    sub->add_flag("--json", arguments.json, "Print one JSON value");
+    sub->callback([&chosen, command] { chosen = command; });
+    return *sub;
+  };
+
+  CLI::App& compile = add("compile", compile_command, "Compile a model to a .fold file");
+  compile.add_option("-o,--output", arguments.output, "The file to write")->type_name("FILE")->required();
+  add_compile_options(compile, arguments);
+
+  CLI::App& run = add("run", run_command, "Run a model, and save or summarise its outputs");
+  run.add_option("-o,--output", arguments.output, "Save the outputs")->type_name("FILE.npz");
+  add_input_options(run, arguments);
+  add_compile_options(run, arguments);
+
+  CLI::App& bench = add("bench", bench_command, "Measure latency, compile time and peak memory");
+  bench.add_flag("--profile", arguments.profile, "Add time, GFLOP/s and GB/s for each kernel");
+  bench.add_option("--against", arguments.against, "Time these peers too: onnxruntime, openvino")
+      ->type_name("A,B")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  add_input_options(bench, arguments);
+  add_compile_options(bench, arguments);
+
+  add_compile_options(add("explain", explain_command, "Show the kernels that a model becomes"), arguments);
+  add_pins(add("check", check_command, "List every unsupported or invalid node"), arguments.options);
+  add("info", info_command, "Show a model's inputs and outputs")
+      .add_flag("--verify", arguments.verify, "For a .fold, check the weights' checksum too");
+}
+
+Status parse_and_run(int argc, char** argv) {
+  CLI::App app("Onefold compiles ONNX models to native code for the CPU.", "onefold");
+  app.set_version_flag("--version", "onefold " ONEFOLD_VERSION);
+  app.require_subcommand(0, 1);
+  Arguments arguments;
+  Command command = nullptr;
+  add_commands(app, arguments, command);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? Status::kDone : Status::kWrongUsage;
+  }
+  if (command == nullptr) {
+    std::fputs(app.help().c_str(), stderr);
+    return Status::kWrongUsage;
+  }
+  const Status status = command(arguments);
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    throw InvalidInput("cannot write to standard output");
+  return status;
+}
+
+Status fail(Status status, const char* message) {
+  const bool bug = status == Status::kOurBug;
+  std::fprintf(stderr, "onefold: %s: %s\n", bug ? "internal error (a bug in Onefold)" : "error", message);
+  return status;
+}
+
+Status guarded_main(int argc, char** argv) {
+  try {
+    return parse_and_run(argc, argv);
+  } catch (const InternalError& error) {
+    return fail(Status::kOurBug, error.what());
+  } catch (const Error& error) {
+    return fail(Status::kBadInput, error.what());
+  } catch (const std::bad_alloc&) {
+    return fail(Status::kBadInput, "there is not enough memory for this model at these sizes");
+  } catch (const std::exception& error) {
+    return fail(Status::kOurBug, error.what());
+  }
+}
+
+}  // namespace
+}  // namespace onefold::cli
+
+int main(int argc, char** argv) { return static_cast<int>(onefold::cli::guarded_main(argc, argv)); }

@@ -1,0 +1,15 @@
+// NumPy's .npy format. Two-byte void, which is how NumPy saves ml_dtypes.bfloat16, stands for bfloat16.
+#pragma once
+
+#include <string>
+
+#include "base/tensor.h"
+
+namespace onefold::cli {
+
+// Reads versions 1 to 3, in either byte order and either axis order. Throws InvalidInput.
+Tensor parse_npy(const Bytes& file);
+
+std::string format_npy(const Tensor& tensor);
+
+}  // namespace onefold::cli
