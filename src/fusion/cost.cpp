@@ -1,8 +1,12 @@
 #include "fusion/cost.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
+#include <set>
 #include <unordered_set>
 
+#include "base/integer.h"
 #include "ops/matmul.h"
 #include "ops/primitives.h"
 
@@ -71,6 +75,24 @@ bool repeats_expensive_work(const Partition& partition, const Region& region) {
     });
     return is_broadcast && is_expensive(partition, region, place);
   });
+}
+
+size_t copies_if_merged(const Partition& partition, const Region& region) {
+  // For each node, a hash of each different sequence of views between it and the result.
+  std::map<size_t, std::set<size_t>> ways{{region.nodes.back(), {0}}};
+  size_t copies = partition.group(region.nodes.back()).copies;
+  for (const size_t place : region.nodes | std::views::reverse | std::views::drop(1)) {
+    std::set<size_t>& own = ways[place];
+    for (const Use& use : partition.uses(place)) {
+      const bool same_place = partition.node(use.user)->op->kind <= OpKind::kBroadcast;
+      for (const size_t way : ways.at(use.user))
+        own.insert(same_place ? way : hash_combine(hash_combine(way, use.user), use.position));
+    }
+    const size_t within = partition.root_of(place) == place ? partition.group(place).copies : 1;
+    copies = std::max(copies, own.size() * within);
+    if (copies > kMostCopies) break;
+  }
+  return copies;
 }
 
 }  // namespace onefold::fusion

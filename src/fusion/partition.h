@@ -21,6 +21,7 @@ struct Use {
 struct Group {
   size_t size = 1;
   std::optional<size_t> core;
+  size_t copies = 1;          // The most places at which one element of the result needs any one member.
   std::string_view boundary;  // Why it did not join its users.
 };
 
@@ -49,7 +50,7 @@ class Partition {
   // bounds its time.
   Region region_after(size_t root, size_t max_size) const;
   // The region's groups have at most one core among them.
-  void merge(const Region& region);
+  void merge(const Region& region, size_t copies);
 
  private:
   const graph::Values& nodes_;

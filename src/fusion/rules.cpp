@@ -98,8 +98,10 @@ class Merger {
   }
 
   void merge_unless(std::string_view obstacle, size_t root, const Region& region) {
+    const size_t copies = obstacle.empty() ? copies_if_merged(partition_, region) : 0;
+    if (copies > kMostCopies) obstacle = "the kernel would read it through too many different views";
     if (obstacle.empty()) {
-      partition_.merge(region);
+      partition_.merge(region, copies);
     } else {
       partition_.group(root).boundary = obstacle;
     }

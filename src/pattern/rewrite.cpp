@@ -150,6 +150,9 @@ class Sweep {
 FunctionPtr rewrite(const FunctionPtr& function, const Rules& rules,
                     const std::function<void(const Rule&)>& on_fire) {
   const RuleIndex index(rules);
+  if (std::ranges::all_of(function->nodes,
+                          [&](const Value& node) { return index.candidates(*node).empty(); }))
+    return function;
   FunctionPtr current = function;
   for (int sweep = 0; sweep < kSweeps; ++sweep) {
     FunctionPtr next = Sweep(index, on_fire).run(current);

@@ -83,6 +83,17 @@ TEST(Level3, RepeatsOnlyCheapWorkAcrossABroadcast) {
   EXPECT_EQ(level3(ops::multiply(large, ops::sigmoid(large))), "(sigmoid multiply)");
 }
 
+TEST(Level3, EndsARowOfDiamondsWithViewsBeforeItsKernelExplodes) {
+  Value viewed = input({20});
+  Value plain = viewed;
+  for (int64_t size = 19; size > 7; --size) {
+    viewed = add(ops::strided_slice(viewed, {0}, {size}, {1}), ops::strided_slice(viewed, {1}, {size}, {1}));
+    plain = add(ops::relu(plain), ops::sigmoid(plain));
+  }
+  EXPECT_GT(count(*fusion::fuse_ops(function_of(viewed)), graph::kCall), 1);
+  EXPECT_EQ(count(*fusion::fuse_ops(function_of(plain)), graph::kCall), 1);
+}
+
 TEST(WhyApart, NamesTheRule) {
   const Value x = input({3, 4});
   const Value y = ops::relu(x);
