@@ -80,6 +80,10 @@ FunctionPtr transform(const FunctionPtr& function, const Replace& replace) {
   return make_function(function->params, std::move(result), function->attrs, function->checks);
 }
 
+Value transform(const Value& root, const Values& boundary, const Replace& replace) {
+  return rebuild(post_order({root}, boundary), root, {}, replace);
+}
+
 Value inline_call(const Function& function, const Values& arguments) {
   ONEFOLD_CHECK(arguments.size() == function.params.size());
   Renaming renaming;
@@ -89,7 +93,7 @@ Value inline_call(const Function& function, const Values& arguments) {
 }
 
 Value expand_fully(const Value& root, const Values& boundary, const std::function<bool(const Value&)>& keep) {
-  return rebuild(post_order({root}, boundary), root, {}, [&](const Value&, const Value& node) {
+  return transform(root, boundary, [&](const Value&, const Value& node) {
     if (keep && keep(node)) return node;
     if (node->is(kProject) && node->inputs[0]->is(kTuple))
       return node->inputs[0]->inputs[node->attrs.get<int64_t>("index")];

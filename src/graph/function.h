@@ -38,6 +38,9 @@ Values post_order(const Values& roots, const Values& boundary = {});
 using Replace = std::function<Value(const Value& old, const Value& current)>;
 FunctionPtr transform(const FunctionPtr& function, const Replace& replace);
 
+// The same, for what lies between `boundary` and `root`.
+Value transform(const Value& root, const Values& boundary, const Replace& replace);
+
 // The function's result, computed from `arguments`.
 Value inline_call(const Function& function, const Values& arguments);
 
