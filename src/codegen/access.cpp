@@ -1,0 +1,229 @@
+#include "codegen/access.h"
+
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/error.h"
+
+namespace onefold::codegen {
+namespace {
+
+using llvm::Value;
+namespace intrinsic = llvm::Intrinsic;
+
+// Enough for the widest vector: 16 lanes of 8 bytes.
+constexpr int kZeroBytes = 128;
+// Up to here, loading the whole span and shuffling beats loading lane by lane.
+constexpr int64_t kMaxShuffledStride = 4;
+
+// e = first + stride * lane, with both the same in all lanes.
+struct Ramp {
+  sym::Expr first;
+  sym::Expr stride;
+};
+
+std::optional<Ramp> as_ramp(const sym::Expr& e, int lanes) {
+  const sym::Expr lane = sym::lane(lanes);
+  const auto stride = sym::stride_of(e, lane);
+  if (!stride || sym::lanes_of(*stride) > 1) return std::nullopt;
+  const sym::Expr first = e - *stride * lane;
+  return sym::lanes_of(first) > 1 ? std::nullopt : std::optional(Ramp{first, *stride});
+}
+
+llvm::Align alignment(DType dtype) { return llvm::Align(byte_size(dtype)); }
+
+}  // namespace
+
+void emit_branch(llvm::IRBuilder<>& builder, Value* condition, llvm::function_ref<void()> body,
+                 llvm::function_ref<void()> otherwise) {
+  llvm::Function* function = builder.GetInsertBlock()->getParent();
+  auto* taken = llvm::BasicBlock::Create(builder.getContext(), "then", function);
+  auto* skipped = llvm::BasicBlock::Create(builder.getContext(), "else", function);
+  auto* after = llvm::BasicBlock::Create(builder.getContext(), "endif", function);
+  builder.CreateCondBr(condition, taken, skipped);
+  for (const auto& [block, emit] : {std::pair(taken, body), std::pair(skipped, otherwise)}) {
+    builder.SetInsertPoint(block);
+    emit();
+    builder.CreateBr(after);
+  }
+  builder.SetInsertPoint(after);
+}
+
+void Access::define(const sym::Expr& variable, Value* value) { variables_[variable] = value; }
+
+Value* Access::lane_numbers(llvm::Type* element, int lanes) {
+  return b_.CreateStepVector(llvm::FixedVectorType::get(element, lanes));
+}
+
+Value* Access::atom(const sym::AtomPtr& atom) {
+  using Kind = sym::Atom::Kind;
+  if (atom->is_variable()) {
+    const sym::Expr variable(atom);
+    return variable == sym::lane(atom->lanes) ? lane_numbers(b_.getInt64Ty(), atom->lanes)
+                                              : variables_.at(variable);
+  }
+  const int lanes = sym::lanes_of(sym::Expr(atom));
+  Value* a = arithmetic_.splat(index(atom->a), lanes);
+  Value* b = arithmetic_.splat(index(atom->b), lanes);
+  if (atom->kind != Kind::kFloorDiv)
+    return b_.CreateBinaryIntrinsic(atom->kind == Kind::kMin ? intrinsic::smin : intrinsic::smax, a, b);
+  if (const auto divisor = atom->b.constant()) {
+    if (std::has_single_bit<uint64_t>(*divisor))
+      return b_.CreateAShr(a, std::countr_zero<uint64_t>(*divisor));
+  } else {
+    b = b_.CreateBinaryIntrinsic(intrinsic::smax, b, llvm::ConstantInt::get(b->getType(), 1));
+  }
+  if (atom->nonnegative) return b_.CreateUDiv(a, b);
+  // For negative a, floor(a / b) = ~(~a / b).
+  Value* sign = b_.CreateAShr(a, 63);
+  return b_.CreateXor(b_.CreateUDiv(b_.CreateXor(a, sign), b), sign);
+}
+
+Value* Access::index(const sym::Expr& e) {
+  const auto combine = [&](llvm::Instruction::BinaryOps op, Value* a, Value* b) {
+    const int lanes = std::max(lanes_of(a), lanes_of(b));
+    return b_.CreateBinOp(op, arithmetic_.splat(a, lanes), arithmetic_.splat(b, lanes));
+  };
+  // Terms come oldest variable first, so partial sums are invariant in the inner loops. The constant goes
+  // last, where it becomes a displacement.
+  Value* sum = nullptr;
+  for (const sym::Term& term : e.terms()) {
+    Value* value = b_.getInt64(term.coefficient);
+    for (const sym::AtomPtr& factor : term.factors)
+      value = combine(llvm::Instruction::Mul, atom(factor), value);
+    sum = sum == nullptr ? value : combine(llvm::Instruction::Add, sum, value);
+  }
+  if (sum == nullptr) return b_.getInt64(e.offset());
+  return e.offset() == 0 ? sum : combine(llvm::Instruction::Add, sum, b_.getInt64(e.offset()));
+}
+
+Value* Access::nonnegative(const sym::Expr& e) {
+  const int lanes = sym::lanes_of(e);
+  const auto ramp = lanes > 1 ? as_ramp(e, lanes) : std::nullopt;
+  if (!ramp || (ramp->stride != 1 && ramp->stride != -1)) return b_.CreateIsNotNeg(index(e));
+  // The edge of a tensor: clamp once, then compare in 32 bits, which takes one register and not two.
+  Value* first = b_.CreateBinaryIntrinsic(intrinsic::smax, index(ramp->first), b_.getInt64(-lanes));
+  first =
+      b_.CreateTrunc(b_.CreateBinaryIntrinsic(intrinsic::smin, first, b_.getInt64(lanes)), b_.getInt32Ty());
+  Value* numbers = lane_numbers(b_.getInt32Ty(), lanes);
+  return b_.CreateICmpSGE(b_.CreateVectorSplat(lanes, first),
+                          ramp->stride == 1 ? b_.CreateNeg(numbers) : numbers);
+}
+
+Value* Access::condition(const loop::Guard& guard) {
+  Value* all = nullptr;
+  for (const sym::Expr& e : guard) {
+    Value* holds = nonnegative(e);
+    const int lanes = all == nullptr ? 1 : std::max(lanes_of(all), lanes_of(holds));
+    all =
+        all == nullptr ? holds : b_.CreateAnd(arithmetic_.splat(all, lanes), arithmetic_.splat(holds, lanes));
+  }
+  return all;
+}
+
+llvm::Type* Access::stored_type(DType dtype, int lanes) const {
+  return arithmetic_.type(dtype == DType::kBool ? DType::kU8 : dtype, lanes);
+}
+
+Value* Access::address(const loop::Buffer& buffer, const sym::Expr& offset) {
+  llvm::Type* element = stored_type(buffer->dtype, 1);
+  Value* variable_part = b_.CreateGEP(element, buffers_.at(buffer.get()), index(offset - offset.offset()));
+  return offset.offset() == 0 ? variable_part
+                              : b_.CreateGEP(element, variable_part, b_.getInt64(offset.offset()));
+}
+
+Value* Access::load_run(const loop::ExprNode& node, Value* start, int count, Value* mask) {
+  llvm::Type* type = stored_type(node.dtype, count);
+  if (mask != nullptr && lanes_of(mask) > 1) {
+    return b_.CreateMaskedLoad(type, start, alignment(node.dtype), mask, llvm::Constant::getNullValue(type));
+  }
+  if (mask != nullptr) {
+    // Reading zeros from elsewhere needs neither a branch nor a masked load.
+    if (zeros_ == nullptr) {
+      auto* array = llvm::ArrayType::get(b_.getInt8Ty(), kZeroBytes);
+      auto* global = new llvm::GlobalVariable(*b_.GetInsertBlock()->getModule(), array, true,
+                                              llvm::GlobalValue::PrivateLinkage,
+                                              llvm::Constant::getNullValue(array), "zeros");
+      global->setAlignment(llvm::Align(64));
+      global->setExternallyInitialized(true);  // Or LLVM turns the choice of address back into a branch.
+      zeros_ = global;
+    }
+    start = b_.CreateSelect(mask, start, zeros_);
+  }
+  return b_.CreateAlignedLoad(type, start, alignment(node.dtype));
+}
+
+Value* Access::load_strided(const loop::ExprNode& node, const sym::Expr& first, int64_t stride) {
+  if (std::abs(stride) <= kMaxShuffledStride) {
+    const auto reach = static_cast<int>(stride * (node.lanes - 1));
+    const int lowest = std::min(reach, 0);
+    llvm::SmallVector<int> picks;
+    for (int lane = 0; lane < node.lanes; ++lane) picks.push_back((lane * static_cast<int>(stride)) - lowest);
+    return b_.CreateShuffleVector(
+        load_run(node, address(node.buffer, first + lowest), std::abs(reach) + 1, nullptr), picks);
+  }
+  Value* result = llvm::PoisonValue::get(stored_type(node.dtype, node.lanes));
+  for (int lane = 0; lane < node.lanes; ++lane) {
+    result = b_.CreateInsertElement(
+        result, load_run(node, address(node.buffer, first + lane * stride), 1, nullptr), lane);
+  }
+  return result;
+}
+
+Value* Access::load_scattered(const loop::ExprNode& node, Value* mask) {
+  llvm::Type* type = stored_type(node.dtype, node.lanes);
+  return b_.CreateMaskedGather(
+      type, arithmetic_.splat(address(node.buffer, node.index), node.lanes), alignment(node.dtype),
+      mask == nullptr ? nullptr : arithmetic_.splat(mask, node.lanes), llvm::Constant::getNullValue(type));
+}
+
+Value* Access::load_stored(const loop::ExprNode& node) {
+  Value* mask = condition(node.guard);
+  if (node.lanes == 1) return load_run(node, address(node.buffer, node.index), 1, mask);
+  const auto ramp = as_ramp(node.index, node.lanes);
+  if (!ramp) return load_scattered(node, mask);
+  const auto contiguous = [&] { return load_run(node, address(node.buffer, ramp->first), node.lanes, mask); };
+  if (const auto stride = ramp->stride.constant()) {
+    if (*stride == 1) return contiguous();
+    return mask == nullptr ? load_strided(node, ramp->first, *stride) : load_scattered(node, mask);
+  }
+  // A stride known only at run time is most often that of a broadcast which turns out not to be one.
+  llvm::SmallVector<std::pair<Value*, llvm::BasicBlock*>> arms;
+  const auto record = [&](Value* value) { arms.emplace_back(value, b_.GetInsertBlock()); };
+  emit_branch(
+      b_, b_.CreateICmpEQ(index(ramp->stride), b_.getInt64(1)), [&] { record(contiguous()); },
+      [&] { record(load_scattered(node, mask)); });
+  llvm::PHINode* result = b_.CreatePHI(arms[0].first->getType(), 2);
+  for (const auto& [value, block] : arms) result->addIncoming(value, block);
+  return result;
+}
+
+Value* Access::load(const loop::ExprNode& node) {
+  Value* stored = load_stored(node);
+  return node.dtype == DType::kBool ? b_.CreateIsNotNull(stored) : stored;
+}
+
+void Access::store(const loop::Buffer& buffer, const sym::Expr& offset, Value* value,
+                   const loop::Guard& guard) {
+  const int lanes = sym::lanes_of(offset);
+  ONEFOLD_CHECK(lanes_of(value) == 1 || lanes_of(value) == lanes);
+  value = b_.CreateZExt(arithmetic_.splat(value, lanes), stored_type(buffer->dtype, lanes));
+  const llvm::Align align = alignment(buffer->dtype);
+  Value* mask = condition(guard);
+  if (mask != nullptr && lanes_of(mask) == 1) {
+    emit_branch(b_, mask, [&] { store(buffer, offset, value, {}); }, [] {});
+    return;
+  }
+  const auto ramp = lanes == 1 ? Ramp{offset, 1} : as_ramp(offset, lanes);
+  if (!ramp || ramp->stride != 1) {
+    b_.CreateMaskedScatter(value, address(buffer, offset), align, mask);
+  } else if (mask != nullptr) {
+    b_.CreateMaskedStore(value, address(buffer, ramp->first), align, mask);
+  } else {
+    b_.CreateAlignedStore(value, address(buffer, ramp->first), align);
+  }
+}
+
+}  // namespace onefold::codegen
