@@ -1,0 +1,65 @@
+#include "kernels/contract_schedule.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/integer.h"
+
+namespace onefold::kernels {
+namespace {
+
+constexpr int64_t kFloatBytes = 4;
+// The inner loop needs registers for its counter, its limit, the panel and the prefetch besides.
+constexpr int kOtherAddressRegisters = 5;
+constexpr int kMaxRows = 14;
+constexpr int64_t kMinTasks = 8;
+
+sym::Expr choose_chunk(const sym::Expr& outer_depth, int64_t most) {
+  if (!outer_depth.is_constant()) return most;
+  const int64_t depth = std::max<int64_t>(outer_depth.offset(), 1);
+  const int64_t fewest = ceil_div(depth, most);
+  for (int64_t chunks = fewest; chunks <= 2 * fewest; ++chunks) {
+    if (depth % chunks == 0) return depth / chunks;
+  }
+  return ceil_div(depth, fewest);
+}
+
+}  // namespace
+
+std::string ContractSchedule::str() const {
+  return fmt::format("{} x {} tiles in registers, blocks of {} tiles, chunks of {}", tile.rows, tile.width(),
+                     block_tiles, chunk.str());
+}
+
+ContractSchedule choose_schedule(const ContractSizes& sizes, const target::Target& target) {
+  ContractSchedule s;
+  s.tile =
+      choose_tile(sizes.rows, sizes.columns,
+                  sizes.row_pointers ? target.address_registers - kOtherAddressRegisters : kMaxRows, target);
+  const auto estimate = [](const sym::Expr& size) { return std::max<int64_t>(sym::estimate(size), 1); };
+
+  // The chunk in use and the one being fetched share L2 with the rows.
+  const int64_t step_bytes = estimate(sizes.inner_depth) * s.tile.width() * kFloatBytes;
+  s.chunk = choose_chunk(sizes.outer_depth, std::max<int64_t>(target.l2_bytes / 4 / step_bytes, 1));
+
+  const int64_t depth = estimate(sizes.outer_depth * sizes.inner_depth);
+  const int64_t panels = ceil_div(estimate(sizes.columns), s.tile.width());
+  const int64_t tile_bytes = depth * s.tile.rows * kFloatBytes;
+  const bool b_stays_in_cache =
+      sizes.constant_b && depth * panels * s.tile.width() * kFloatBytes <= target.l2_bytes / 2;
+  // Each block reads all of b again, and packs it unless it is constant: many rows must share that cost.
+  const int64_t fewest_rows = sizes.constant_b ? 256 : 512;
+  s.block_tiles = b_stays_in_cache
+                      ? std::clamp<int64_t>(target.l2_bytes / 8 / tile_bytes, 4, 32)
+                      : std::max(ceil_div(fewest_rows, s.tile.rows), target.l2_bytes / 2 / tile_bytes);
+  const int64_t blocks_wanted = ceil_div(kMinTasks, panels * estimate(sizes.batch));
+  if (blocks_wanted > 1) {
+    s.block_tiles = std::min(
+        s.block_tiles, std::max<int64_t>(ceil_div(estimate(sizes.rows), s.tile.rows * blocks_wanted), 4));
+  }
+  s.prefetch = sizes.constant_b && s.tile.rows > 1;
+  return s;
+}
+
+}  // namespace onefold::kernels

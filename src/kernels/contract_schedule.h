@@ -1,0 +1,34 @@
+// How a contraction is cut up: a pure function of its sizes and the target.
+#pragma once
+
+#include <string>
+
+#include "kernels/tile.h"
+
+namespace onefold::kernels {
+
+// out[batch, rows, columns] = sum over depth of a[batch, rows, depth] * b[batch, depth, columns]
+struct ContractSizes {
+  sym::Expr batch;
+  sym::Expr rows;
+  sym::Expr columns;
+  sym::Expr outer_depth;  // The outermost summed axis, which is the one that gets cut.
+  sym::Expr inner_depth;  // All the others together.
+  bool constant_b = false;
+  bool row_pointers = false;  // The rows of a tile are not a constant distance apart.
+};
+
+// A task is a block of row tiles times one panel of columns. It walks the depth in chunks, and within each
+// chunk the tiles, so that the chunk of the panel stays in L2.
+struct ContractSchedule {
+  TileShape tile;
+  int64_t block_tiles = 1;  // At most.
+  sym::Expr chunk;          // Steps of the outer depth.
+  bool prefetch = false;    // Fetch the next chunk of weights from memory while this one is in use.
+
+  std::string str() const;
+};
+
+ContractSchedule choose_schedule(const ContractSizes& sizes, const target::Target& target);
+
+}  // namespace onefold::kernels

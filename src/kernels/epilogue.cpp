@@ -1,0 +1,61 @@
+#include "kernels/epilogue.h"
+
+#include "ops/primitives.h"
+
+namespace onefold::kernels {
+
+namespace prim = ops::prim;
+
+const sym::Exprs* Places::find(const graph::Value& node) const {
+  const auto found = places_.find(node.get());
+  return found == places_.end() ? nullptr : &found->second;
+}
+
+void Places::set_view(const graph::Value& view, sym::Exprs index) {
+  const graph::Value& input = view->inputs[0];
+  elements_.define(view, [&elements = elements_, input, place = places_.at(input.get())] {
+    return elements.at(input, place);
+  });
+  set(view, std::move(index));
+}
+
+bool Places::follow(const graph::Value& node) {
+  const sym::Exprs* index = nullptr;
+  for (const graph::Value& input : node->inputs) {
+    const sym::Exprs* place = find(input);
+    if (place == nullptr) continue;
+    if (index != nullptr && *index != *place) return false;
+    index = place;
+  }
+  if (index == nullptr) return true;
+  if (node->is(prim::kView) && node->attrs.has("inverse")) {
+    set_view(node, map_index(*node, "inverse", node->inputs[0]->shape(), *index));
+    return true;
+  }
+  if ((!node->is(prim::kMap) && !node->is(prim::kConvert)) || std::ssize(*index) != node->rank())
+    return false;
+  set(node, *index);
+  return true;
+}
+
+void Epilogue::emit(loop::Builder& builder, const sym::Bindings& indices, const loop::Guard& guard,
+                    const loop::Expr& element) const {
+  builder.store(out, sym::substitute(offset, indices),
+                loop::substitute(value, {indices, guard, {{input, element}}}), guard);
+}
+
+std::optional<Epilogue> find_epilogue(const Problem& problem, Elements& elements, const graph::Value& anchor,
+                                      const sym::Exprs& index) {
+  Places places(elements);
+  places.set(anchor, index);
+  for (const graph::Value& node : problem.nodes()) {
+    if (!places.follow(node)) return std::nullopt;
+  }
+  const loop::Expr input = loop::local("anchor", anchor->dtype(), 1);
+  elements.define(anchor, [input] { return loop::Expr(input); });
+  const sym::Exprs& place = *places.find(problem.root);
+  return Epilogue{input, elements.at(problem.root, place), elements.buffer(problem.root),
+                  sym::flatten(place, problem.root->shape())};
+}
+
+}  // namespace onefold::kernels

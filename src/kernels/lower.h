@@ -1,0 +1,27 @@
+// From a function of fused groups to a list of kernels.
+#pragma once
+
+#include <vector>
+
+#include "graph/function.h"
+#include "kernels/kernel.h"
+
+namespace onefold::kernels {
+
+struct Launch {
+  Kernel kernel;
+  graph::Value result;  // The one buffer that it writes.
+  graph::Value group;   // The call that it comes from; null for a copy into an output.
+};
+
+// Each buffer of a launch is a parameter, the result of a launch, or else a constant graph.
+struct Lowered {
+  std::vector<Launch> launches;
+  graph::Values outputs;  // Results of launches, all different.
+};
+
+// A group normally becomes one launch; one that no generator takes whole is cut at its anchors. With
+// `alias_reshapes`, a group that only reshapes becomes none.
+Lowered lower(const graph::Function& function, const target::Target& target, bool alias_reshapes);
+
+}  // namespace onefold::kernels

@@ -1,0 +1,125 @@
+// Coefficients are minimax fits on the stated ranges, lowest power first, each rounded to float32 before the
+// next was fitted.
+#include "kernels/math.h"
+
+#include <cmath>
+#include <numbers>
+#include <span>
+
+namespace onefold::kernels {
+namespace {
+
+using loop::Expr;
+using loop::multiply_add;
+using scalar::Op;
+
+// ln 2 in two parts. The first has few bits, so its product with an exponent is exact.
+constexpr double kLn2High = 0.693359375;
+constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
+
+Expr real(double value) { return loop::constant(DType::kF32, value); }
+Expr bits(int64_t value) { return loop::constant(Number::from_int(DType::kI32, value)); }
+Expr absolute(const Expr& x) { return loop::apply(Op::kAbs, {x}); }
+Expr at_most(const Expr& x, double limit) { return loop::apply(Op::kMinimum, {x, real(limit)}); }
+Expr at_least(const Expr& x, double limit) { return loop::apply(Op::kMaximum, {x, real(limit)}); }
+Expr equal(const Expr& x, double value) { return loop::apply(Op::kEqual, {x, real(value)}); }
+
+Expr polynomial(const Expr& x, std::initializer_list<double> coefficients) {
+  const std::span<const double> c(coefficients);
+  Expr sum = real(c.back());
+  for (size_t i = c.size() - 1; i-- > 0;) sum = multiply_add(sum, x, real(c[i]));
+  return sum;
+}
+
+// `magnitude` is not negative.
+Expr with_sign_of(const Expr& x, const Expr& magnitude) {
+  const Expr sign = loop::apply(Op::kAnd, {loop::bitcast(x, DType::kI32), bits(0x80000000)});
+  return loop::bitcast(loop::apply(Op::kOr, {loop::bitcast(magnitude, DType::kI32), sign}), DType::kF32);
+}
+
+// The whole number nearest to x * factor: floats near 1.5 * 2^23 lie 1 apart.
+Expr nearest_whole(const Expr& x, double factor) {
+  return multiply_add(x, real(factor), real(0x1.8p23)) - real(0x1.8p23);
+}
+
+// For |x| <= 104.
+Expr exp_in_range(const Expr& x) {
+  const Expr n = nearest_whole(x, std::numbers::log2e);
+  const Expr r = multiply_add(n, real(-kLn2Low), multiply_add(n, real(-kLn2High), x));  // |r| <= ln(2) / 2
+  return loop::scale(polynomial(r, {1, 1, 0.49999994, 0.16666521, 0.041668262, 0.008368672, 0.0013820963}),
+                     n);
+}
+
+// 0 below `lowest`, without computing a subnormal number on the way.
+Expr exp_from(const Expr& x, double lowest) {
+  const Expr vanishes = less(x, real(lowest));
+  return select(vanishes, real(0), exp_in_range(select(vanishes, real(0), x)));
+}
+
+Expr exp(const Expr& x) { return exp_from(at_most(x, 89), -104); }
+
+Expr erf(const Expr& x) {
+  const Expr size = at_most(absolute(x), 4);  // erf(4) rounds to 1.
+  const Expr near_zero = multiply_add(size,
+                                      polynomial(size * size, {0.12837915, -0.37612507, 0.112819605,
+                                                               -0.026772043, 0.005001376, -0.000603366}),
+                                      size);
+  // log2(1 - erf) on [0.875, 4], then 2^r on [-0.5, 0.5].
+  const Expr power =
+      polynomial(size, {-0.0024654192, -1.616975, -0.9375966, -0.13229957, 0.02276291, -0.0018430561});
+  const Expr n = loop::apply(Op::kRound, {power});
+  const Expr rest = loop::scale(
+      polynomial(power - n, {1, 0.693147, 0.24022247, 0.055507112, 0.009671294, 0.0013269405}), n);
+  return with_sign_of(x, select(less(size, real(0.875)), near_zero, real(1) - rest));
+}
+
+Expr tanh(const Expr& x) {
+  const Expr size = at_most(absolute(x), 10);  // tanh(10) rounds to 1.
+  const Expr square = size * size;
+  const Expr near_zero = multiply_add(
+      size * square, polynomial(square, {-0.3333328, 0.13331406, -0.053736515, 0.020628167, -0.005692296}),
+      size);
+  const Expr far = real(1) - real(2) / (exp_in_range(size + size) + real(1));
+  return with_sign_of(x, select(less(size, real(0.625)), near_zero, far));
+}
+
+Expr log(const Expr& x) {
+  const Expr subnormal = less(x, real(0x1p-126));
+  const Expr word = loop::bitcast(select(subnormal, x * real(0x1p23), x), DType::kI32);
+  // x = (1 + f) * 2^n, with 1 + f in [sqrt(1/2), sqrt(2)).
+  constexpr int64_t kRootOfHalf = 0x3f3504f3;
+  const Expr exponent = loop::apply(Op::kRightShift, {word - bits(kRootOfHalf), bits(23)});
+  const Expr f =
+      loop::bitcast(word - loop::apply(Op::kLeftShift, {exponent, bits(23)}), DType::kF32) - real(1);
+  const Expr n = loop::convert(exponent, DType::kF32) - select(subnormal, real(23), real(0));
+  const Expr curve = polynomial(f, {-0.49999988, 0.33333325, -0.2500161, 0.20002013, -0.1660843, 0.14180596,
+                                    -0.132475, 0.12914729, -0.0762317});
+  const Expr finite = multiply_add(n, real(kLn2High), multiply_add(f * f, curve, n * real(kLn2Low)) + f);
+  const Expr not_positive = select(equal(x, 0), real(-INFINITY), real(NAN));
+  return select(less(real(0), x), select(equal(x, INFINITY), x, finite), not_positive);
+}
+
+// The second term makes up for what 1 + x lost in rounding.
+Expr log1p(const Expr& x) {
+  const Expr sum = at_most(x, 0x1p25) + real(1);
+  const Expr lost = (at_most(x, 0x1p25) - (sum - real(1))) / at_least(sum, 0x1p-24);
+  return select(equal(sum, 1), x, log(x + real(1)) + lost);
+}
+
+}  // namespace
+
+Expr apply_math(Op op, loop::Exprs operands) {
+  Expr (*spell_out)(const Expr&) = nullptr;
+  if (op == Op::kExp) spell_out = exp;
+  if (op == Op::kErf) spell_out = erf;
+  if (op == Op::kTanh) spell_out = tanh;
+  if (op == Op::kLog) spell_out = log;
+  if (op == Op::kLog1p) spell_out = log1p;
+  const DType dtype = operands[0]->dtype;
+  if (spell_out == nullptr || dtype == DType::kF64) return loop::apply(op, std::move(operands));
+  return loop::convert(spell_out(loop::convert(operands[0], DType::kF32)), dtype);
+}
+
+Expr exp_of_nonpositive(const Expr& x) { return exp_from(x, -80); }
+
+}  // namespace onefold::kernels

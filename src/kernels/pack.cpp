@@ -1,0 +1,36 @@
+#include "kernels/pack.h"
+
+#include <algorithm>
+
+#include "kernels/axes.h"
+#include "ops/elementwise.h"
+
+namespace onefold::kernels {
+
+namespace prim = ops::prim;
+
+graph::Value pack_panels(const graph::Value& weights, const sym::Exprs& index, const sym::Exprs& batch,
+                         const sym::Exprs& summed, const sym::Expr& column, int64_t width) {
+  const sym::Expr panels = sym::ceil_div(extent_of(column), width);
+  graph::Value padded = weights;
+  if (const sym::Expr spare = panels * width - extent_of(column); spare != 0) {
+    graph::Shape after(index.size());
+    after[std::ranges::find(index, column) - index.begin()] = spare;
+    padded = prim::pad(weights, ops::literal(weights->dtype(), 0), graph::Shape(index.size()), after);
+  }
+  graph::Shape shape = extents_of(batch);
+  shape.push_back(panels);
+  std::ranges::copy(extents_of(summed), std::back_inserter(shape));
+  shape.emplace_back(width);
+
+  const sym::Exprs axes = sym::axes(shape);
+  const auto panel = axes.begin() + std::ssize(batch);
+  const sym::Bindings places = sym::bind(batch, {axes.begin(), panel}) +
+                               sym::bind(summed, {panel + 1, axes.end() - 1}) +
+                               sym::Bindings{{column, *panel * width + axes.back()}};
+  return prim::view(padded, shape, sym::substitute(index, places));
+}
+
+graph::Value zero_floats(int64_t count) { return prim::view(ops::literal(DType::kF32, 0), {count}, {}); }
+
+}  // namespace onefold::kernels

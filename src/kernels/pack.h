@@ -1,0 +1,16 @@
+// Constant operands in the order in which kernels read them. These only build graphs: the folding happens
+// when the weights are written out.
+#pragma once
+
+#include "graph/node.h"
+
+namespace onefold::kernels {
+
+// packed[batch..., panel, summed..., c] = weights[index], at column = panel * width + c, and 0 past the last
+// column. `index` is written in the variables `batch`, `summed` and `column`, one to an axis.
+graph::Value pack_panels(const graph::Value& weights, const sym::Exprs& index, const sym::Exprs& batch,
+                         const sym::Exprs& summed, const sym::Expr& column, int64_t width);
+
+graph::Value zero_floats(int64_t count);
+
+}  // namespace onefold::kernels

@@ -1,0 +1,148 @@
+#include "kernels/reduce_across.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/integer.h"
+#include "kernels/axes.h"
+
+namespace onefold::kernels {
+namespace {
+
+using Kind = loop::ExprNode::Kind;
+
+// A window's innermost axis is unrolled up to this size, so that neighbouring results share their loads.
+constexpr int64_t kMaxUnrolledWindow = 7;
+constexpr int64_t kCheapTerm = 8;
+
+// The conditions outside which a term is padding, and adds nothing.
+loop::Guard padding_guard(const Reduction::Pass& pass, const loop::Expr& term) {
+  if (pass.op == scalar::Op::kAdd && term->kind == Kind::kLoad) return term->guard;
+  if (term->kind != Kind::kApply) return {};
+  const loop::Exprs& operands = term->operands;
+  if (pass.op == scalar::Op::kAdd && term->op == scalar::Op::kMultiply && operands[0]->kind == Kind::kLoad &&
+      operands[1]->kind == Kind::kLoad) {
+    return operands[0]->guard & operands[1]->guard;
+  }
+  const bool fills_with_identity = term->op == scalar::Op::kSelect && operands[0]->kind == Kind::kHolds &&
+                                   operands[2]->kind == Kind::kConstant &&
+                                   operands[2]->number.as_double() == pass.identity()->number.as_double();
+  return fills_with_identity ? operands[0]->guard : loop::Guard();
+}
+
+// How many neighbouring results to compute at once: the count that repeats least work in a last, overlapping
+// tile.
+int64_t choose_strip(const sym::Expr& extent, int64_t most) {
+  if (!extent.is_constant()) return sym::estimate(extent) >= most ? most / 2 : 1;
+  const int64_t size = std::max<int64_t>(extent.offset(), 1);
+  return ceil_div(size, ceil_div(size, most));
+}
+
+class LaneReducer {
+ public:
+  LaneReducer(loop::Builder& builder, const target::Target& target, const Reduction& reduction,
+              sym::Expr axis)
+      : b_(builder), r_(reduction), axis_(std::move(axis)), outer_(r_.kept), window_loops_(r_.reduced) {
+    std::erase(outer_, axis_);
+    if (!axis_.is_constant()) width_ = extent_of(axis_);
+    lanes_ = lanes_for(width_, target.float_lanes());
+    if (r_.passes.size() > 1 || r_.keeps_shape || loop::cost(r_.passes[0].term) > kCheapTerm) return;
+    if (!outer_.empty()) {
+      strip_axis_ = outer_.back();
+      outer_.pop_back();
+      length_ = extent_of(strip_axis_);
+      strip_ = choose_strip(length_, target.vector_registers / 4);
+    }
+    if (!r_.reduced.empty() &&
+        extent_of(r_.reduced.back()).constant().value_or(INT64_MAX) <= kMaxUnrolledWindow) {
+      unrolled_axis_ = r_.reduced.back();
+      window_loops_.pop_back();
+      taps_ = extent_of(unrolled_axis_).offset();
+    }
+  }
+
+  std::string emit() {
+    sym::Exprs extents = extents_of(outer_);
+    extents.push_back(sym::ceil_div(length_, strip_));
+    extents.push_back(sym::ceil_div(width_, lanes_));
+    emit_tasks(b_, extents, r_.cost() * strip_, [&](const sym::Exprs& point) {
+      const sym::Bindings outer = sym::bind(outer_, {point.begin(), point.end() - 2});
+      const sym::Exprs positions = strip_positions(point[point.size() - 2]);
+      emit_vector(b_, point.back(), lanes_, width_, [&](const sym::Expr& position, const loop::Guard& guard) {
+        std::vector<loop::Substitution> results;
+        for (const sym::Expr& along : positions)
+          results.push_back({outer + sym::Bindings{{strip_axis_, along}, {axis_, position}}, guard});
+        for (const Reduction::Pass& pass : r_.passes) run_pass(pass, results);
+        for (const loop::Substitution& result : results) store_result(result);
+      });
+    });
+    return fmt::format("{} results x {} lanes at once", strip_, lanes_);
+  }
+
+ private:
+  sym::Exprs strip_positions(const sym::Expr& tile) {
+    const bool overlaps = empty_or_at_least(length_, strip_);
+    const sym::Expr start = overlaps ? tile_start(b_, tile, strip_, length_) : tile * strip_;
+    sym::Exprs positions;
+    for (int64_t i = 0; i < strip_; ++i)
+      positions.push_back(overlaps ? start + i : b_.let("at", sym::min(start + i, length_ - 1), length_));
+    return positions;
+  }
+
+  void run_pass(const Reduction::Pass& pass, std::vector<loop::Substitution>& results) {
+    loop::Exprs sums(results.size());
+    for (loop::Expr& sum : sums) sum = b_.declare("sum", pass.identity(), lanes_);
+    // A whole row of the window that lies in the padding is skipped.
+    loop::Guard row_inside = padding_guard(pass, pass.term);
+    std::erase_if(row_inside, [&](const sym::Expr& e) {
+      return sym::depends_on(e, axis_) || sym::depends_on(e, strip_axis_) ||
+             sym::depends_on(e, unrolled_axis_);
+    });
+    b_.loops("r", extents_of(window_loops_), [&](const sym::Exprs& point) {
+      const sym::Bindings row = sym::bind(window_loops_, point);
+      b_.branch(sym::substitute(row_inside, results[0].indices + row), [&] {
+        for (int64_t tap = 0; tap < taps_; ++tap) {
+          for (size_t i = 0; i < results.size(); ++i) {
+            loop::Substitution at = results[i];
+            at.indices = at.indices + row + sym::Bindings{{unrolled_axis_, tap}};
+            at.known = row_inside;
+            b_.assign(sums[i], pass.accumulate(sums[i], loop::substitute(pass.term, at)));
+          }
+        }
+      });
+    });
+    for (size_t i = 0; i < results.size(); ++i)
+      results[i].values.emplace_back(pass.total, loop::convert(sums[i], pass.total->dtype));
+  }
+
+  void store_result(loop::Substitution at) {
+    const sym::Exprs axes = r_.keeps_shape ? r_.reduced : sym::Exprs();
+    b_.loops("r", extents_of(axes), [&](const sym::Exprs& point) {
+      at.indices = at.indices + sym::bind(axes, point);
+      b_.store(r_.out, sym::substitute(r_.offset, at.indices), loop::substitute(r_.value, at), at.guard);
+    });
+  }
+
+  loop::Builder& b_;
+  const Reduction& r_;
+  sym::Expr axis_;  // Its extent is width_, and it is cut into vectors of lanes_.
+  sym::Expr width_ = 1;
+  int lanes_ = 1;
+  sym::Expr strip_axis_;  // Its extent is length_, and strip_ of its positions are computed together.
+  sym::Expr length_ = 1;
+  int64_t strip_ = 1;
+  sym::Exprs outer_;
+  sym::Exprs window_loops_;
+  sym::Expr unrolled_axis_;
+  int64_t taps_ = 1;
+};
+
+}  // namespace
+
+std::string emit_reduce_across(loop::Builder& builder, const target::Target& target,
+                               const Reduction& reduction, const sym::Expr& axis) {
+  return LaneReducer(builder, target, reduction, axis).emit();
+}
+
+}  // namespace onefold::kernels

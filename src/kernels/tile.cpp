@@ -1,0 +1,89 @@
+#include "kernels/tile.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/integer.h"
+
+namespace onefold::kernels {
+namespace {
+
+// Cycles for one step, on a core with two multiply-add units of latency 4 and two load ports. The vector
+// operand streams from L2, which sustains about 22 bytes a cycle.
+double step_cycles(const TileShape& tile) {
+  const double bound =
+      std::max({tile.rows * tile.vectors / 2.0, 4.0, static_cast<double>(tile.width()) * 4 / 22});
+  return std::max(bound, (tile.rows + tile.vectors) / 2.0) + (0.02 * (tile.rows + 2 * tile.vectors));
+}
+
+// Tiles for each element of an axis. Where the size is symbolic: the mean over likely sizes, which are mostly
+// round numbers.
+double tiles_per_element(const sym::Expr& extent, int64_t tile) {
+  double sum = 0;
+  const auto samples = {1, 2, 4};
+  for (const int64_t factor : samples) {
+    int64_t size = sym::evaluate(
+        extent, [&](const sym::Atom& symbol) { return symbol.typical * (symbol.typical == 1 ? 1 : factor); });
+    size = std::max<int64_t>(size, extent.is_constant() || size >= 16 ? 1 : 16 * factor);
+    sum += static_cast<double>(ceil_div(size, tile)) / static_cast<double>(size);
+  }
+  return sum / static_cast<double>(samples.size());
+}
+
+}  // namespace
+
+TileShape choose_tile(const sym::Expr& rows, const sym::Expr& columns, int max_rows,
+                      const target::Target& target) {
+  TileShape best;
+  double best_time = INFINITY;
+  max_rows = static_cast<int>(std::clamp<int64_t>(rows.constant().value_or(max_rows), 1, max_rows));
+  for (int vectors = 1; vectors <= 8; ++vectors) {
+    // Besides the sums, one register holds each vector and one the broadcast scalar.
+    for (int height = 1; height <= max_rows && (height + 1) * vectors + 1 <= target.vector_registers;
+         ++height) {
+      const TileShape tile{height, vectors, target.float_lanes()};
+      const double time =
+          step_cycles(tile) * tiles_per_element(rows, height) * tiles_per_element(columns, tile.width());
+      if (time < best_time) {
+        best = tile;
+        best_time = time;
+      }
+    }
+  }
+  return best;
+}
+
+Tile::Tile(loop::Builder& builder, TileShape shape)
+    : b_(builder), shape_(shape), sums_(size_t{1} * shape.rows * shape.vectors) {
+  for (loop::Expr& sum : sums_) sum = b_.declare("sum", loop::constant(DType::kF32, 0), shape_.lanes);
+}
+
+void Tile::step(const Operand& scalar_of_row, const Operand& vector_of_columns) {
+  loop::Exprs vectors(shape_.vectors);
+  for (int v = 0; v < shape_.vectors; ++v) vectors[v] = b_.declare("b", vector_of_columns(v), shape_.lanes);
+  for (int r = 0; r < shape_.rows; ++r) {
+    const loop::Expr scalar = b_.declare("a", scalar_of_row(r), shape_.lanes);
+    for (int v = 0; v < shape_.vectors; ++v)
+      b_.assign(at(r, v), loop::multiply_add(scalar, vectors[v], at(r, v)));
+  }
+}
+
+void Tile::step(const Operand& scalar_of_row, const loop::Buffer& panel, const sym::Expr& offset) {
+  step(scalar_of_row, [&](int v) { return loop::load(panel, offset + shape_.column(v)); });
+}
+
+void Tile::load(const loop::Buffer& buffer, const sym::Expr& offset, const sym::Expr& row_stride) {
+  for (int r = 0; r < shape_.rows; ++r) {
+    for (int v = 0; v < shape_.vectors; ++v)
+      b_.assign(at(r, v), loop::load(buffer, offset + r * row_stride + shape_.column(v)));
+  }
+}
+
+void Tile::store(const loop::Buffer& buffer, const sym::Expr& offset, const sym::Expr& row_stride) {
+  for (int r = 0; r < shape_.rows; ++r) {
+    for (int v = 0; v < shape_.vectors; ++v)
+      b_.store(buffer, offset + r * row_stride + shape_.column(v), at(r, v));
+  }
+}
+
+}  // namespace onefold::kernels
