@@ -4,8 +4,12 @@
 #include "base/bytes.h"
 #include "driver/options.h"
 #include "graph/function.h"
+#include "target/target.h"
 
 namespace onefold::driver {
+
+// Throws InvalidInput for an unknown name.
+target::Target resolve_target(const std::string& name);
 
 // `dims` and `shapes` are the importer's business: here they are only recorded.
 Bytes compile(const graph::Module& module, const Options& options);

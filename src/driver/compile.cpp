@@ -1,0 +1,113 @@
+#include "driver/compile.h"
+
+#include <charconv>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "base/integer.h"
+#include "codegen/codegen.h"
+#include "driver/assemble.h"
+#include "driver/describe.h"
+#include "driver/dump.h"
+#include "driver/parallel.h"
+#include "driver/pipeline.h"
+#include "graph/print.h"
+#include "graph/verify.h"
+#include "ops/fold.h"
+#include "runtime/fold.h"
+
+namespace onefold::driver {
+namespace {
+
+constexpr int kTopLevel = 3;
+
+int64_t parse_setting(const std::string& key, const std::string& text) {
+  if (text == "true" || text == "True") return 1;
+  if (text == "false" || text == "False") return 0;
+  int64_t value = 0;
+  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (failure != std::errc() || end != text.data() + text.size())
+    throw InvalidInput("{} takes a whole number, not '{}'", key, text);
+  return value;
+}
+
+graph::Module optimise(const graph::Module& module, const Options& options, const target::Target& target,
+                       Dump& dump) {
+  if (options.opt_level < 0 || options.opt_level > kTopLevel) {
+    throw InvalidInput("the optimisation level must be from 0 to {}, not {}", kTopLevel, options.opt_level);
+  }
+  passes::Context context{
+      .opt_level = options.opt_level, .target = target, .disabled = options.disabled_passes};
+  for (const auto& [key, text] : options.config) context.config[key] = parse_setting(key, text);
+  if (dump.wanted()) {
+    dump.write("import.txt", graph::to_string(module));
+    context.instruments.emplace_back([&](const passes::Pass& pass, const graph::Module& result) {
+      dump.write(pass.name + ".txt", graph::to_string(result));
+      graph::verify(result);
+    });
+  }
+  return passes::run_pipeline(default_pipeline(), module, std::move(context));
+}
+
+// Launches with the same loops, such as a transformer's layers, share one piece of code.
+void add_code(runtime::Program& program, const kernels::Lowered& lowered, const target::Target& target,
+              Dump& dump) {
+  std::unordered_map<std::string, size_t> numbers;
+  std::vector<size_t> first_users;
+  std::vector<size_t> number_of_launch;
+  for (const kernels::Launch& launch : lowered.launches) {
+    const auto [entry, is_new] =
+        numbers.try_emplace(loop::to_string(launch.kernel.function), first_users.size());
+    if (is_new) first_users.push_back(number_of_launch.size());
+    if (is_new && dump.wanted())
+      dump.write(program.launches[first_users.back()].name + ".loops", entry->first);
+    number_of_launch.push_back(entry->second);
+  }
+
+  std::vector<codegen::MachineCode> pieces(first_users.size());
+  parallel_for(pieces.size(), [&](size_t i) {
+    pieces[i] = codegen::generate(lowered.launches[first_users[i]].kernel.function, target, dump.wanted());
+  });
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    program.code.resize(round_up(std::ssize(program.code), codegen::kCodeAlignment));
+    pieces[i].entry += program.code.size();
+    program.code += pieces[i].bytes;
+    if (!dump.wanted()) continue;
+    dump.write(program.launches[first_users[i]].name + ".ll", pieces[i].llvm_ir);
+    dump.write(program.launches[first_users[i]].name + ".s", pieces[i].assembly);
+  }
+  for (size_t i = 0; i < program.launches.size(); ++i)
+    program.launches[i].entry = pieces[number_of_launch[i]].entry;
+}
+
+void write_weights(const Assembly& assembly, std::byte* start) {
+  const std::vector<Weight>& weights = assembly.weights;
+  parallel_for(weights.size(), [&](size_t i) {
+    ops::fold_into(weights[i].value, start + weights[i].offset);
+    const uint64_t next = i + 1 < weights.size() ? weights[i + 1].offset : assembly.program.weight_bytes;
+    std::fill(start + weights[i].offset + bytes_of(weights[i].value).offset(), start + next, std::byte{0});
+  });
+}
+
+}  // namespace
+
+target::Target resolve_target(const std::string& name) { return codegen::resolve_target(name); }
+
+Bytes compile(const graph::Module& module, const Options& options) {
+  const target::Target target = resolve_target(options.target);
+  Dump dump(options.dump_dir);
+  const graph::Module fused = optimise(module, options, target, dump);
+  const kernels::Lowered lowered =
+      kernels::lower(*fused.main(), target, /*alias_reshapes=*/options.opt_level == kTopLevel);
+
+  Assembly assembly = assemble(fused, lowered);
+  runtime::Program& program = assembly.program;
+  add_code(program, lowered, target, dump);
+  program.target = target.name;
+  program.cpu_features = target.features;
+  program.options_json = options_json(options);
+  program.explain_json = explain_json(*fused.main(), lowered, assembly);
+  return runtime::write_fold(program, [&](std::byte* start) { write_weights(assembly, start); });
+}
+
+}  // namespace onefold::driver

@@ -1,0 +1,75 @@
+#include "driver/describe.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "fusion/boundary.h"
+#include "fusion/fuse_ops.h"
+#include "graph/structure.h"
+
+namespace onefold::driver {
+namespace {
+
+using graph::Value;
+using Json = nlohmann::ordered_json;
+
+// Names come from the model, and need not be valid UTF-8.
+std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+std::vector<std::string> operator_names(const Value& group) {
+  const graph::Function* callee = group ? fusion::group_of(group) : nullptr;
+  if (callee == nullptr) return {"copy"};
+  std::vector<std::string> names;
+  for (const Value& node : callee->nodes) {
+    if (!node->is(graph::kConstant)) names.emplace_back(node->op->name);
+  }
+  return names;
+}
+
+}  // namespace
+
+std::string options_json(const Options& options) {
+  return text_of({{"opt_level", options.opt_level},
+                  {"target", options.target},
+                  {"dims", options.dims},
+                  {"shapes", options.shapes},
+                  {"config", options.config},
+                  {"disabled_passes", options.disabled_passes}});
+}
+
+std::string explain_json(const graph::Function& main, const kernels::Lowered& lowered,
+                         const Assembly& assembly) {
+  std::unordered_map<const graph::Node*, std::string> names;
+  for (size_t i = 0; i < lowered.launches.size(); ++i)
+    names[lowered.launches[i].group.get()] = assembly.program.launches[i].name;
+  std::unordered_map<const graph::Node*, std::vector<std::string>> reasons;
+  for (const Value& consumer : main.nodes) {
+    if (!names.contains(consumer.get())) continue;
+    for (const Value& producer : consumer->inputs) {
+      if (fusion::group_of(producer) == nullptr) continue;
+      reasons[producer.get()].push_back(
+          fmt::format("{}: {}", names[consumer.get()], fusion::why_apart(producer, consumer)));
+    }
+  }
+
+  Json kernels = Json::array();
+  for (size_t i = 0; i < lowered.launches.size(); ++i) {
+    const kernels::Launch& launch = lowered.launches[i];
+    kernels.push_back({{"name", assembly.program.launches[i].name},
+                       {"backend", "cpu"},
+                       {"nodes", launch.group ? launch.group->origin : graph::Origin()},
+                       {"ops", operator_names(launch.group)},
+                       {"result", launch.result->type.str()},
+                       {"schedule", launch.kernel.schedule},
+                       {"not_fused", reasons[launch.group.get()]}});
+  }
+  const bool is_symbolic = !assembly.program.symbols.empty();
+  return text_of({{"kernels", kernels},
+                  {"workspace_bytes", is_symbolic ? Json() : Json(assembly.workspace_bytes.offset())},
+                  {"workspace", assembly.workspace_bytes.str()},
+                  {"weight_bytes", assembly.program.weight_bytes}});
+}
+
+}  // namespace onefold::driver
