@@ -1,0 +1,94 @@
+#include "driver/sweep.h"
+
+namespace onefold::test {
+namespace {
+
+TEST_P(Sweep, MatmulOnWeightsAtEachRowCount) {
+  for (const int64_t columns : {1, 3, 17, 96, 101}) {
+    check(ops::relu(ops::add(ops::matmul(input({n, 13}), weights({13, columns})), weights({columns}))),
+          each_n(odd_sizes));
+  }
+}
+
+TEST_P(Sweep, MatmulWithAllSizesSymbolic) {
+  std::vector<Sizes> sizes{{{"n", 2}, {"k", 0}, {"m", 2}}, {{"n", 9}, {"k", 4500}, {"m", 5}}};
+  Draws draws(1);
+  for (unsigned i = 0; i < cases(25); ++i)
+    sizes.push_back({{"n", draws.one_of(odd_sizes) % 40},
+                     {"k", draws.one_of(odd_sizes) % 40},
+                     {"m", draws.one_of(odd_sizes)}});
+  check(ops::matmul(input({n, k}), input({k, m})), sizes);
+  check(ops::matmul(input({k, n}), input({m, k}), true, true), sizes);
+}
+
+TEST_P(Sweep, MatmulAtSeededSizes) {
+  for (unsigned seed = 0; seed < cases(12); ++seed) {
+    Draws d(seed);
+    const int64_t batch = d.between(1, 2);
+    const int64_t rows = d.one_of(odd_sizes) % 50;
+    const int64_t depth = d.one_of(odd_sizes) % 20;
+    const int64_t columns = d.one_of(odd_sizes);
+    const bool swapped = d.coin();
+    Ints b_shape = swapped ? Ints{columns, depth} : Ints{depth, columns};
+    if (d.coin()) b_shape.insert(b_shape.begin(), d.between(1, batch));
+    const Value a = d.between(0, 3) == 0 ? weights({batch, rows, depth}) : input({batch, rows, depth});
+    Value y =
+        ops::matmul(a, d.coin() ? weights(b_shape) : input({b_shape.begin(), b_shape.end()}), false, swapped);
+    if (d.coin()) y = ops::gelu(y, d.coin());
+    check(ops::add(y, input(y->shape())));
+  }
+}
+
+TEST_P(Sweep, MatmulDeeperThanTheCache) {
+  check(ops::add(ops::matmul(input({n, 4099}), weights({4099, 33})), weights({33})), each_n({1, 5, 15}));
+}
+
+TEST_P(Sweep, MatmulOverSeveralRowBlocks) {
+  check(ops::matmul(input({n, 2}), weights({2, 20})), each_n({500, 1029}));
+}
+
+TEST_P(Sweep, MatmulStoresThroughViews) {
+  const Value heads = ops::reshape(ops::matmul(input({2, n, 5}), weights({5, 48})), {2, n, 3, 16});
+  check(ops::relu(ops::transpose(heads, {0, 2, 1, 3})), each_n({0, 1, 9, 20}));
+}
+
+TEST_P(Sweep, MatmulOnOtherTypes) {
+  for (const DType dtype : {DType::kI32, DType::kI64, DType::kF64, DType::kF16}) {
+    check(ops::matmul(input({n, 7}, dtype), input({7, 19}, dtype)), each_n({0, 3, 10}), 3,
+          dtype == DType::kF16 ? 1e-3 : 1e-9);
+  }
+}
+
+TEST_P(Sweep, ConvolutionAtSeededSizes) {
+  for (unsigned seed = 0; seed < cases(24); ++seed) {
+    Draws d(seed);
+    const int64_t groups = d.one_of({1, 1, 2, 19});
+    const int64_t inputs = groups > 2 ? 1 : d.one_of({1, 3, 16, 21});
+    const int64_t outputs = groups > 2 ? d.between(1, 2) : d.one_of({1, 5, 17});
+    Shape data{d.coin() ? n : sym::Expr(1), groups * inputs};
+    Ints filter{groups * outputs, inputs};
+    ops::Window window;
+    const int64_t rank = d.one_of({1, 2, 2, 2, 3});
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      filter.push_back(d.between(1, rank == 3 ? 2 : 3));
+      window.strides.push_back(d.between(1, 2));
+      window.dilations.push_back(d.between(1, 2));
+      window.pad_before.emplace_back(d.between(0, 2));
+      window.pad_after.emplace_back(d.between(0, 1));
+      data.emplace_back(((filter.back() - 1) * window.dilations.back()) + d.between(1, 12 / rank));
+    }
+    const Value w = d.between(0, 4) == 0 ? input({filter.begin(), filter.end()}) : weights(filter);
+    const Value y = ops::conv(input(data), w, window, groups);
+    check(ops::relu(ops::add(y, input(y->shape()))), each_n({0, 2}), seed % 4 == 0 ? 0 : 3);
+  }
+}
+
+TEST_P(Sweep, ConvolutionOnSymbolicImages) {
+  const std::vector<Sizes> sizes{{{"n", 1}, {"m", 1}}, {{"n", 2}, {"m", 9}}, {{"n", 7}, {"m", 4}}};
+  check(ops::conv(input({2, 16, n, m}), weights({6, 16, 3, 3}), window(1, 2), 1), sizes);
+  check(ops::conv(input({2, 18, n, m}), weights({18, 1, 3, 3}), window(1), 18), sizes);
+  check(ops::conv(input({1, 3, n, m}), weights({9, 3, 5, 5}), window(2), 1), sizes);
+}
+
+}  // namespace
+}  // namespace onefold::test

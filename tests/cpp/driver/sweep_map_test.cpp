@@ -1,0 +1,139 @@
+#include "driver/sweep.h"
+
+#include "base/error.h"
+
+namespace onefold::test {
+namespace {
+
+using scalar::Op;
+
+// Every pair of values on which operations are known to go wrong.
+std::vector<Tensor> awkward_pairs(DType dtype) {
+  const std::vector<double> values{0,    -0.0,  1,    -1,  0.5,  -2.5,  3,        7,         8,  64,
+                                   -129, 65520, 1e-7, 3e9, 1e30, -1e30, INFINITY, -INFINITY, NAN};
+  const int64_t count = std::ssize(values);
+  std::vector<Tensor> pair{Tensor(dtype, {count * count}), Tensor(dtype, {count * count})};
+  for (int64_t i = 0; i < count * count; ++i) {
+    pair[0].set(i, Number::from_double(dtype, values[i / count]));
+    pair[1].set(i, Number::from_double(dtype, values[i % count]));
+  }
+  return pair;
+}
+
+std::vector<DType> all_dtypes() {
+  std::vector<DType> dtypes;
+  for (int i = 0; i <= static_cast<int>(DType::kF64); ++i) dtypes.push_back(static_cast<DType>(i));
+  return dtypes;
+}
+
+bool is_polynomial(Op op) { return op >= Op::kExp && op <= Op::kTanh; }
+
+TEST_P(Sweep, ScalarOperationsAreExact) {
+  for (const DType dtype : {DType::kBool, DType::kI8, DType::kU16, DType::kI32, DType::kI64, DType::kU64,
+                            DType::kF16, DType::kF32, DType::kF64}) {
+    const std::vector<Tensor> inputs = awkward_pairs(dtype);
+    const Values pair{input({inputs[0].size()}, dtype), input({inputs[0].size()}, dtype)};
+    Values results;
+    for (const scalar::OpInfo& row : scalar::all_ops()) {
+      // Routines all go one way, so two stand for the rest.
+      if (row.arity > 2 || is_polynomial(row.op) || (row.op > Op::kSin && row.op <= Op::kAtanh)) continue;
+      try {
+        results.push_back(ops::apply(row.op, {pair.begin(), pair.begin() + row.arity}));
+      } catch (const InvalidModel&) {
+        continue;  // Not defined on this type.
+      }
+    }
+    const FunctionPtr function = graph::make_function(pair, graph::tuple(results));
+    expect_reference(function, compiled(function, 0), inputs, 0);
+  }
+}
+
+TEST_P(Sweep, CastsAreExact) {
+  for (const DType from :
+       {DType::kBool, DType::kI8, DType::kU32, DType::kI64, DType::kF16, DType::kBF16, DType::kF32}) {
+    const Tensor values = awkward_pairs(from)[1];
+    const Value x = input({values.size()}, from);
+    Values results;
+    for (const DType to : all_dtypes()) results.push_back(ops::cast(x, to));
+    const FunctionPtr function = function_of(graph::tuple(results));
+    expect_reference(function, compiled(function, 0), {values}, 0);
+  }
+}
+
+TEST_P(Sweep, PolynomialsAreWithinFourUlp) {
+  // Some hundreds of values at each exponent of either sign, with infinities and NaN among them.
+  const int64_t count = int64_t{cases(1 << 18)};
+  const Tensor values(DType::kF32, {count});
+  auto* bits = reinterpret_cast<uint32_t*>(values.bytes().mutable_data());
+  for (int64_t i = 0; i < count; ++i) bits[i] = i < 512 ? i << 23 : i * 2654435761;
+  for (const Op op : {Op::kExp, Op::kLog, Op::kLog1p, Op::kErf, Op::kTanh}) {
+    const Tensor found =
+        runtime::Model(compiled(function_of(unary(op, input({count})))), 1).run(std::vector{values})[0];
+    for (int64_t i = 0; i < count; ++i) {
+      const double wanted = scalar::apply(op, std::vector{values.at(i).cast(DType::kF64)}).as_double();
+      const double got = found.at(i).as_double();
+      const double ulp =
+          std::ldexp(1.0, std::max(std::isnormal(wanted) ? std::ilogb(wanted) : -126, -126) - 23);
+      const bool close = (got == static_cast<float>(wanted) || std::abs(got - wanted) <= 4 * ulp) &&
+                         std::signbit(got) == std::signbit(wanted);
+      ASSERT_TRUE(std::isnan(wanted) ? std::isnan(got) : close)
+          << scalar::info(op).name << "(" << values.at(i).str() << ") is " << got << ", not " << wanted;
+    }
+  }
+}
+
+TEST_P(Sweep, MapsAtEachLength) {
+  check(ops::sigmoid(ops::add(input({3, n}), input({3, 1}))), each_n(odd_sizes));
+  check(ops::where(input({n}, DType::kBool), input({n}, DType::kI64), input({}, DType::kI64)),
+        each_n(odd_sizes));
+  check(ops::relu(input({n, 37})), each_n({0, 1, 3000}));
+}
+
+TEST_P(Sweep, SizesThatMayBroadcast) {
+  check(ops::add(input({2, n}), input({2, m})),
+        {{{"n", 20}, {"m", 20}}, {{"n", 1}, {"m", 20}}, {{"n", 20}, {"m", 1}}, {{"n", 0}, {"m", 1}}});
+}
+
+TEST_P(Sweep, Transposes) {
+  std::vector<Sizes> sizes;
+  for (const int64_t size : odd_sizes) sizes.push_back({{"n", size}, {"m", (size * 7) % 37}});
+  check(ops::transpose(input({n, m}), {1, 0}), sizes);
+  check(ops::transpose(input({2, 3, n}), {0, 2, 1}), each_n(odd_sizes));
+  check(ops::relu(ops::transpose(input({2, n, 3}), {0, 2, 1})), each_n(odd_sizes));
+  check(ops::transpose(input({33, 2, 18}, DType::kU8), {2, 1, 0}));
+}
+
+TEST_P(Sweep, SlicesPadsAndConcatenations) {
+  for (const int64_t stride : {-1, 2, 3, 9}) {
+    check(ops::strided_slice(input({2, 400}), {0, stride < 0 ? 399 : 399 - (36 * stride)}, {2, 37},
+                             {1, stride}));
+  }
+  check(ops::prim::pad(input({2, n}), number(7), {1, 3}, {0, 18}), each_n(odd_sizes));
+  check(ops::prim::concat({input({2, 5}), ops::relu(input({2, n})), input({2, 16})}, 1), each_n(odd_sizes));
+  check(graph::project(ops::split(input({n, 40}), 1, {7, 33}), 1), each_n({0, 3}), 0);
+}
+
+TEST_P(Sweep, StackedConcatenationsStayQuickToCompile) {
+  Value x = input({2});
+  for (int i = 0; i < 12; ++i) x = ops::prim::concat({x, unary(Op::kNegative, x)}, 0);
+  check(x);
+}
+
+TEST_P(Sweep, TakeChecksItsIndices) {
+  check(ops::take(input({3, 21}), input({n}, DType::kI64), 0), each_n(odd_sizes));
+  check(ops::take(ops::relu(input({2, 3})), input({n}, DType::kI32), 1), each_n(odd_sizes));
+  const runtime::Model model(
+      compiled(function_of(ops::take(tensor({3}, {10, 20, 30}), input({2}, DType::kI64), 0))), 1);
+  const auto take = [&](double first) {
+    return model.run(std::vector{*graph::constant_value(tensor({2}, {first, 0}, DType::kI64))})[0]
+        .at(0)
+        .as_int();
+  };
+  EXPECT_EQ(take(-1), 30);
+  EXPECT_THROW(take(3), InvalidInput);
+  EXPECT_THROW(take(-4), InvalidInput);
+  EXPECT_THROW(take(1e18), InvalidInput);
+}
+
+}  // namespace
+}  // namespace onefold::test
