@@ -1,1 +1,3 @@
 onefold_layer(onnx USES ops)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+target_include_directories(onefold_onnx SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

@@ -1,0 +1,71 @@
+// What a model file says of itself.
+#include <set>
+
+#include "base/error.h"
+#include "onnx/element_type.h"
+#include "onnx/import.h"
+#include "onnx/ports.h"
+#include "onnx/tensor_loader.h"
+
+namespace onefold::onnx {
+namespace {
+
+std::vector<std::string> external_files(const proto::Model& model, const Source& source) {
+  const TensorLoader loader(source);
+  std::set<std::string_view> locations;
+  std::set<std::string> paths;
+  const auto add = [&](const proto::Tensor& tensor) {
+    const auto location = tensor.external_data.find("location");
+    if (!tensor.is_external || location == tensor.external_data.end()) return;
+    try {
+      if (locations.insert(location->second).second) paths.insert(loader.external_path(tensor));
+    } catch (const InvalidModel&) {
+      return;  // The importer would not open it, and says why.
+    }
+  };
+  const auto add_attributes = [&](const std::vector<proto::Attribute>& attributes) {
+    for (const proto::Attribute& attribute : attributes) {
+      if (attribute.tensor) add(*attribute.tensor);
+    }
+  };
+  for (const proto::Tensor& tensor : model.graph.initializers) add(tensor);
+  for (const proto::Node& node : model.graph.nodes) add_attributes(node.attributes);
+  for (const proto::Function& function : model.functions) {
+    add_attributes(function.defaults);
+    for (const proto::Node& node : function.nodes) add_attributes(node.attributes);
+  }
+  return {paths.begin(), paths.end()};
+}
+
+Description describe(const proto::Model& model, const Source& source) {
+  SizeNames size_names(model.graph);
+  const auto port = [&](const proto::ValueInfo& info) {
+    const bool is_tensor = info.kind == "tensor" || info.kind.empty();
+    return Description::Port{std::string(info.name),
+                             is_tensor ? element_type_name(info.elem_type) : std::string(info.kind),
+                             size_names.shape_of(info)};
+  };
+  Description description;
+  for (const proto::ValueInfo* input : required_inputs(model.graph))
+    description.inputs.push_back(port(*input));
+  for (const proto::ValueInfo& output : model.graph.outputs) description.outputs.push_back(port(output));
+  for (const auto& [domain, version] : model.opsets) description.opsets.emplace(domain, version);
+  description.producer = model.producer;
+  if (!model.producer_version.empty()) description.producer += fmt::format(" {}", model.producer_version);
+  description.node_count = std::ssize(model.graph.nodes);
+  description.external_files = external_files(model, source);
+  return description;
+}
+
+}  // namespace
+
+Description describe_model(const Source& source) {
+  try {
+    return describe(proto::read_model(source.bytes.view()), source);
+  } catch (Error& error) {
+    if (!source.path.empty()) error.add_context(source.path);
+    throw;
+  }
+}
+
+}  // namespace onefold::onnx

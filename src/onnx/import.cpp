@@ -1,0 +1,282 @@
+#include "onnx/import.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/error.h"
+#include "base/integer.h"
+#include "graph/structure.h"
+#include "onnx/element_type.h"
+#include "onnx/order.h"
+#include "onnx/ports.h"
+#include "onnx/scope.h"
+#include "onnx/shape_arithmetic.h"
+#include "onnx/table.h"
+
+namespace onefold::onnx {
+namespace {
+
+constexpr int kMaxNesting = 64;
+constexpr int64_t kMaxSizeComplexity = 1000;
+
+void require_within_limits(const graph::Type& type) {
+  if (std::ssize(type.shape) > proto::kMaxRank) {
+    throw Unsupported("a value has rank {}, and the limit is {}", type.shape.size(), proto::kMaxRank);
+  }
+  int64_t bytes = byte_size(type.dtype);
+  for (const sym::Expr& size : type.shape) {
+    if (complexity(size) > kMaxSizeComplexity)
+      throw Unsupported("a symbolic size grows too complex: pin the sizes");
+    bytes = checked_mul(bytes, std::max<int64_t>(size.constant().value_or(1), 1));
+  }
+}
+
+Value make_parameter(const proto::ValueInfo& input, const std::optional<Shape>& shape) {
+  if (input.name.empty() || input.kind.empty()) throw InvalidModel("it needs a name and a type");
+  if (input.kind != "tensor") throw Unsupported("values of {} type are not supported", input.kind);
+  const DType dtype = dtype_of(input.elem_type);
+  if (!shape) throw Unsupported("its rank is not declared: pin its shape");
+  const graph::Type type = graph::Type::tensor(dtype, *shape);
+  require_within_limits(type);
+  return graph::parameter(std::string(input.name), type);
+}
+
+// The main graph, or one call of a function.
+struct Frame {
+  const proto::Opsets& opsets;
+  std::string prefix;                        // Of the names of its nodes.
+  std::vector<proto::Attribute> attributes;  // The caller's, then the defaults.
+  int depth = 0;
+  Scope scope;
+
+  std::vector<proto::Attribute> resolved(const std::vector<proto::Attribute>& written) const {
+    std::vector<proto::Attribute> result;
+    for (const proto::Attribute& attribute : written) {
+      if (attribute.reference.empty()) {
+        result.push_back(attribute);
+      } else if (const auto given =
+                     std::ranges::find(attributes, attribute.reference, &proto::Attribute::name);
+                 given != attributes.end()) {
+        result.push_back(*given);
+        result.back().name = attribute.name;
+      }
+    }
+    return result;
+  }
+};
+
+class Importer {
+ public:
+  // With `problems`, a fault is listed there and the import goes on as far as it can; without, it is thrown.
+  Importer(const Source& source, std::vector<Problem>* problems)
+      : model_(proto::read_model(source.bytes.view())), loader_(source), problems_(problems) {
+    for (const proto::Function& function : model_.functions) {
+      functions_.emplace(std::tuple(function.domain, function.name, function.overload), &function);
+    }
+  }
+
+  // Empty if there are problems.
+  graph::Module run(const Pins& pins) {
+    Frame frame{.opsets = model_.opsets};
+    Values params = import_inputs(frame.scope, pins);
+    std::vector<NamedNode> nodes;
+    const bool well_formed = attempt("", "graph", [&] {
+      for (const proto::Tensor& initializer : model_.graph.initializers) frame.scope.define(initializer);
+      nodes = dependency_order(model_.graph.nodes);
+      if (model_.graph.outputs.empty()) throw InvalidModel("it has no outputs");
+    });
+    if (!well_formed) return {};
+    import_nodes(nodes, frame);
+
+    graph::Module module;
+    Values results;
+    for (const proto::ValueInfo& output : model_.graph.outputs) {
+      module.output_names.emplace_back(output.name);
+      if (frame.scope.has_failed(output.name)) continue;
+      attempt(output.name, "output", [&] {
+        if (output.name.empty()) throw InvalidModel("it has no name");
+        results.push_back(frame.scope.get(output.name, loader_));
+      });
+    }
+    if (problems_ != nullptr && !problems_->empty()) return {};
+    Value result = results.size() == 1 ? results[0] : graph::tuple(results);
+    module.functions["main"] =
+        graph::make_function(std::move(params), std::move(result), {}, std::move(checks_));
+    return module;
+  }
+
+ private:
+  // `op` is a node's operator, or else says what part of the graph `step` works on.
+  bool attempt(std::string_view name, std::string_view op, const std::function<void()>& step,
+               bool is_node = false) {
+    try {
+      step();
+      return true;
+    } catch (Error& error) {
+      if (problems_ != nullptr && dynamic_cast<InternalError*>(&error) == nullptr) {
+        problems_->push_back({std::string(name), std::string(op), error.what()});
+        return false;
+      }
+      if (is_node) {
+        error.add_context(fmt::format("node '{}' ({})", name, op));
+      } else {
+        error.add_context(name.empty() ? std::string(op) : fmt::format("{} '{}'", op, name));
+      }
+      throw;
+    }
+  }
+
+  Values import_inputs(Scope& scope, const Pins& pins) {
+    const auto inputs = required_inputs(model_.graph);
+    const auto shapes = pinned_shapes(model_.graph, inputs, pins);
+    Values params;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const bool done = attempt(inputs[i]->name, "input", [&] {
+        params.push_back(make_parameter(*inputs[i], shapes[i]));
+        scope.define(inputs[i]->name, params.back());
+      });
+      if (!done) scope.define_as_failed(inputs[i]->name);
+    }
+    return params;
+  }
+
+  void import_nodes(const std::vector<NamedNode>& nodes, Frame& frame) {
+    for (const NamedNode& named : nodes) {
+      const proto::Node& node = *named.node;
+      const std::string name = frame.prefix + named.name;
+      // Within a function the first fault ends the call, which is then the node that is listed.
+      if (frame.depth > 0) {
+        import_function_node(node, name, frame);
+        continue;
+      }
+      attempt(name, node.op_type, [&] { import_node(node, name, frame); }, true);
+      if (problems_ == nullptr) continue;
+      for (const std::string_view output : node.outputs) frame.scope.define_as_failed(output);
+    }
+  }
+
+  void import_function_node(const proto::Node& node, const std::string& name, Frame& frame) {
+    if (++inlined_nodes_ > proto::kMaxNodes) {
+      throw Unsupported("the model's functions expand to more than {} nodes", proto::kMaxNodes);
+    }
+    try {
+      import_node(node, name, frame);
+    } catch (Error& error) {
+      // The innermost node's name holds the whole path.
+      if (find_function(node) == nullptr)
+        error.add_context(fmt::format("node '{}' ({})", name, node.op_type));
+      throw;
+    }
+  }
+
+  const proto::Function* find_function(const proto::Node& node) const {
+    const auto found = functions_.find({node.domain, node.op_type, node.overload});
+    return found == functions_.end() ? nullptr : found->second;
+  }
+
+  Convert find_converter(const proto::Node& node, const Frame& frame) const {
+    for (const proto::Opsets* opsets : {&frame.opsets, &model_.opsets}) {
+      if (const auto found = opsets->find(node.domain); found != opsets->end()) {
+        return find_operator(node.domain, node.op_type, found->second);
+      }
+    }
+    throw InvalidModel("the model names no opset for the domain '{}'",
+                       node.domain.empty() ? "ai.onnx" : node.domain);
+  }
+
+  void import_node(const proto::Node& node, const std::string& name, Frame& frame) {
+    const proto::Function* function = find_function(node);
+    const Convert converter = function == nullptr ? find_converter(node, frame) : nullptr;
+    if (std::ranges::any_of(node.inputs,
+                            [&](std::string_view input) { return frame.scope.has_failed(input); })) {
+      return;
+    }
+    Values inputs;
+    for (const std::string_view input : node.inputs) inputs.push_back(frame.scope.get(input, loader_));
+    const Values outputs = function != nullptr ? inline_function(*function, node, name, inputs, frame)
+                                               : convert(converter, node, name, std::move(inputs), frame);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i].empty()) continue;
+      if (i >= outputs.size() || !outputs[i]) {
+        throw Unsupported("its output {} ('{}') is not supported", i, node.outputs[i]);
+      }
+      frame.scope.define(node.outputs[i], outputs[i]);
+    }
+  }
+
+  Values convert(Convert converter, const proto::Node& node, const std::string& name, Values inputs,
+                 const Frame& frame) {
+    const graph::OriginScope origin({name});
+    Node view(node, inputs, frame.resolved(node.attributes), loader_);
+    Values outputs = converter(view);
+    view.require_all_read();
+
+    // The checks are kept here, since a node may fold away or be used only for its shape.
+    std::erase(inputs, nullptr);
+    const auto keep = [&](const std::vector<graph::Check>& checks) {
+      for (const graph::Check& check : checks) {
+        checks_.push_back({check.nonnegative, fmt::format("node '{}': {}", name, check.message)});
+      }
+    };
+    keep(view.checks().checks);
+    for (const Value& made : graph::post_order(outputs, inputs)) keep(made->checks);
+    for (Value& output : outputs) {
+      require_within_limits(output->type);
+      output = evaluate_if_small(output, inputs);
+    }
+    return outputs;
+  }
+
+  Values inline_function(const proto::Function& function, const proto::Node& call, const std::string& name,
+                         const Values& arguments, const Frame& caller) {
+    if (caller.depth == kMaxNesting) {
+      throw Unsupported("functions are nested more than {} deep: '{}' may call itself", kMaxNesting,
+                        function.name);
+    }
+    if (arguments.size() > function.inputs.size()) {
+      throw InvalidModel("the function '{}' takes {} inputs, not {}", function.name, function.inputs.size(),
+                         arguments.size());
+    }
+    Frame frame{function.opsets, name + "/", caller.resolved(call.attributes), caller.depth + 1};
+    frame.attributes.insert(frame.attributes.end(), function.defaults.begin(), function.defaults.end());
+    for (size_t i = 0; i < function.inputs.size(); ++i) {
+      frame.scope.define(function.inputs[i], i < arguments.size() ? arguments[i] : nullptr);
+    }
+    import_nodes(dependency_order(function.nodes), frame);
+    Values results;
+    for (const std::string_view output : function.outputs)
+      results.push_back(frame.scope.get(output, loader_));
+    return results;
+  }
+
+  proto::Model model_;
+  TensorLoader loader_;
+  std::vector<Problem>* problems_;
+  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const proto::Function*>
+      functions_;
+  std::vector<graph::Check> checks_;
+  int64_t inlined_nodes_ = 0;
+};
+
+graph::Module run_importer(const Source& source, const Pins& pins, std::vector<Problem>* problems) {
+  try {
+    return Importer(source, problems).run(pins);
+  } catch (Error& error) {
+    if (!source.path.empty()) error.add_context(source.path);
+    throw;
+  }
+}
+
+}  // namespace
+
+graph::Module import_model(const Source& source, const Pins& pins) {
+  return run_importer(source, pins, nullptr);
+}
+
+std::vector<Problem> check_model(const Source& source, const Pins& pins) {
+  std::vector<Problem> problems;
+  run_importer(source, pins, &problems);
+  return problems;
+}
+
+}  // namespace onefold::onnx

@@ -1,0 +1,78 @@
+// An ONNX node as its operator's function sees it. It notes what was read, so that an attribute or an input
+// that nobody looked at is an error and never a silently different meaning.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "graph/node.h"
+#include "onnx/proto.h"
+
+namespace onefold::onnx {
+
+class TensorLoader;
+using graph::Shape;
+using graph::Value;
+using graph::Values;
+
+// The methods throw InvalidModel for what is missing or of the wrong kind.
+class Node {
+ public:
+  // An omitted input is null. `attributes` replace the node's own, which may refer to a caller's.
+  Node(const proto::Node& node, Values inputs, std::vector<proto::Attribute> attributes,
+       TensorLoader& loader);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node() = default;
+
+  bool has_input(size_t position) const { return position < inputs_.size() && inputs_[position] != nullptr; }
+  const Value& input(size_t position);
+  // Null if it is omitted.
+  Value optional_input(size_t position) { return has_input(position) ? input(position) : nullptr; }
+  // At least one.
+  const Values& all_inputs();
+  void replace_input(size_t position, Value value) { inputs_.at(position) = std::move(value); }
+
+  // The elements of an input that must be known at compile time; Unsupported if they are not.
+  sym::Exprs sizes_input(size_t position);
+  Ints ints_input(size_t position);
+  std::vector<double> reals_input(size_t position);
+
+  size_t output_count() const { return node_.outputs.size(); }
+  bool wants_output(size_t position) const {
+    return position < output_count() && !node_.outputs[position].empty();
+  }
+
+  bool has(std::string_view name) const;
+  int64_t integer(std::string_view name, std::optional<int64_t> fallback = {});
+  bool flag(std::string_view name, bool fallback = false) { return integer(name, int64_t{fallback}) != 0; }
+  double real(std::string_view name, std::optional<float> fallback = {});
+  std::string_view text(std::string_view name, std::optional<std::string_view> fallback = {});
+  // The position of the attribute's text among `choices`, of which the first is the default.
+  size_t choice(std::string_view name, std::initializer_list<std::string_view> choices);
+  Ints ints(std::string_view name, std::optional<Ints> fallback = {});
+  std::vector<double> reals(std::string_view name);
+  Tensor tensor(std::string_view name);
+  // For attributes that make no difference to what we compute.
+  void ignore(std::initializer_list<std::string_view> names);
+
+  // Takes the conditions on sizes that no operator of ours will state.
+  graph::Call& checks() { return checks_; }
+  void require_all_read() const;
+
+ private:
+  const proto::Attribute* find(std::string_view name, proto::Attribute::Type type, bool optional);
+  [[noreturn]] void fail_unknown(size_t position) const;
+
+  const proto::Node& node_;
+  Values inputs_;
+  std::vector<bool> input_read_;
+  std::vector<proto::Attribute> attributes_;
+  std::vector<bool> attribute_read_;
+  TensorLoader& loader_;
+  graph::Attrs no_attrs_;
+  graph::Call checks_{inputs_, no_attrs_};
+};
+
+}  // namespace onefold::onnx

@@ -1,0 +1,123 @@
+// Activation functions.
+#include <cmath>
+
+#include "onnx/operators/common.h"
+#include "ops/broadcast.h"
+
+namespace onefold::onnx {
+namespace {
+
+using enum scalar::Op;
+
+Value if_negative(const Value& x, const Value& replacement) {
+  return ops::where(less(x, like(x, 0)), replacement, x);
+}
+
+Value unit_clip(const Value& x) { return ops::clip(x, like(x, 0), like(x, 1)); }
+
+Values relu(Node& node) { return {ops::relu(node.input(0))}; }
+
+Values sigmoid(Node& node) { return {ops::sigmoid(node.input(0))}; }
+
+Values gelu(Node& node) {
+  return {ops::gelu(node.input(0), node.choice("approximate", {"none", "tanh"}) == 1)};
+}
+
+Values clip_by_attributes(Node& node) {
+  const Value& x = node.input(0);
+  return {ops::clip(x, like(x, node.real("min", -INFINITY)), like(x, node.real("max", INFINITY)))};
+}
+
+Values clip(Node& node) {
+  const Value& x = node.input(0);
+  const auto bound = [&](size_t position, double fallback) {
+    return node.has_input(position) ? with_shape(node.input(position), {}) : like(x, fallback);
+  };
+  return {ops::clip(x, bound(1, -INFINITY), bound(2, INFINITY))};
+}
+
+Value leaky_relu(Node& node, const Value& x) { return if_negative(x, x * node.real("alpha", 0.01F)); }
+
+Values prelu(Node& node) {
+  const Value& x = node.input(0);
+  ops::require_broadcast(node.checks(), node.input(1)->shape(), x->shape());
+  return {if_negative(x, x * node.input(1))};
+}
+
+// Before opset 7 a vector of slopes ran along the channels.
+Values prelu_by_channel(Node& node) {
+  const Value slope = node.input(1);
+  if (slope->rank() == 1 && slope->shape()[0] != 1 && node.input(0)->rank() > 1) {
+    node.replace_input(1, along_axis(node, slope, node.input(0), 1));
+  }
+  return prelu(node);
+}
+
+Value elu(Node& node, const Value& x) { return if_negative(x, (unary(kExp, x) - 1) * node.real("alpha", 1)); }
+
+Value selu(Node& node, const Value& x) {
+  return if_negative(x, (unary(kExp, x) - 1) * node.real("alpha", 1.67326319F)) *
+         node.real("gamma", 1.05070102F);
+}
+
+Value celu(Node& node, const Value& x) {
+  const double alpha = node.real("alpha", 1);
+  return if_negative(x, (unary(kExp, x / alpha) - 1) * alpha);
+}
+
+Value hard_sigmoid(Node& node, const Value& x) {
+  return unit_clip(x * node.real("alpha", 0.2F) + node.real("beta", 0.5F));
+}
+
+Value hard_swish(Node& /*node*/, const Value& x) { return x * unit_clip(x * (1.0 / 6) + 0.5); }
+
+// log(1 + exp(x)), in a form whose exp cannot overflow.
+Value softplus(Node& /*node*/, const Value& x) {
+  return ops::relu(x) + unary(kLog1p, unary(kExp, unary(kNegative, unary(kAbs, x))));
+}
+
+Value mish(Node& node, const Value& x) { return x * unary(kTanh, softplus(node, x)); }
+
+Value softsign(Node& /*node*/, const Value& x) { return x / (unary(kAbs, x) + 1); }
+
+Value swish(Node& node, const Value& x) { return x * ops::sigmoid(x * node.real("alpha", 1)); }
+
+Value thresholded_relu(Node& node, const Value& x) {
+  return ops::where(less(like(x, node.real("alpha", 1)), x), x, like(x, 0));
+}
+
+Value shrink(Node& node, const Value& input) {
+  const Value x = is_float(input->dtype()) ? input : as_type(input, DType::kF64);
+  const double bias = node.real("bias", 0);
+  const double limit = node.real("lambd", 0.5F);
+  return ops::where(less(x, like(x, -limit)), x + bias,
+                    ops::where(less(like(x, limit), x), x - bias, like(x, 0)));
+}
+
+constexpr auto kRows = std::to_array<Row>({
+    {"Celu", 12, formula<celu>},
+    {"Clip", 1, clip_by_attributes},
+    {"Clip", 11, clip},
+    {"Elu", 1, formula<elu>},
+    {"Gelu", 20, gelu},
+    {"HardSigmoid", 1, formula<hard_sigmoid>},
+    {"HardSwish", 14, formula<hard_swish>},
+    {"LeakyRelu", 1, formula<leaky_relu>},
+    {"Mish", 18, formula<mish>},
+    {"PRelu", 1, prelu_by_channel},
+    {"PRelu", 7, prelu},
+    {"Relu", 1, relu},
+    {"Selu", 6, formula<selu>},
+    {"Shrink", 9, formula<shrink>},
+    {"Sigmoid", 1, sigmoid},
+    {"Softplus", 1, formula<softplus>},
+    {"Softsign", 1, formula<softsign>},
+    {"Swish", 24, formula<swish>},
+    {"ThresholdedRelu", 10, formula<thresholded_relu>},
+});
+
+}  // namespace
+
+std::span<const Row> activation_rows() { return kRows; }
+
+}  // namespace onefold::onnx

@@ -1,0 +1,139 @@
+// Operators whose result follows from attributes and shapes, and those that pass their input on.
+#include <algorithm>
+#include <cmath>
+
+#include "graph/structure.h"
+#include "onnx/element_type.h"
+#include "onnx/operators/common.h"
+#include "onnx/shape_arithmetic.h"
+
+namespace onefold::onnx {
+namespace {
+
+Values constant(Node& node) {
+  if (node.has("value")) return {graph::constant(node.tensor("value"))};
+  if (node.has("value_float")) return {ops::literal(DType::kF32, node.real("value_float"))};
+  if (node.has("value_int")) return {from_elements(DType::kI64, {}, {node.integer("value_int")})};
+  if (node.has("value_ints")) {
+    const Ints values = node.ints("value_ints");
+    return {from_elements(DType::kI64, {std::ssize(values)}, Exprs(values.begin(), values.end()))};
+  }
+  if (node.has("value_floats")) {
+    const std::vector<double> values = node.reals("value_floats");
+    const Tensor tensor(DType::kF32, {std::ssize(values)});
+    for (int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, Number::from_double(DType::kF32, values[i]));
+    return {graph::constant(tensor)};
+  }
+  node.require_all_read();  // Strings and sparse tensors.
+  throw InvalidModel("it has no value");
+}
+
+Values constant_of_shape(Node& node) {
+  Value fill = ops::literal(DType::kF32, 0);
+  if (node.has("value")) {
+    const Tensor value = node.tensor("value");
+    ops::require_length(value.size(), 1, "the value");
+    fill = graph::constant(Tensor::scalar(value.at(0)));
+  }
+  return {broadcast(fill, node.sizes_input(0))};
+}
+
+Values shape(Node& node) {
+  const Shape& sizes = node.input(0)->shape();
+  const int64_t rank = std::ssize(sizes);
+  const auto clamped = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  const int64_t start = clamped(node.integer("start", 0));
+  const int64_t end = std::max(start, clamped(node.integer("end", rank)));
+  return {from_elements(DType::kI64, {end - start}, Exprs(sizes.begin() + start, sizes.begin() + end))};
+}
+
+Values size(Node& node) { return {from_elements(DType::kI64, {}, {sym::product(node.input(0)->shape())})}; }
+
+Value integer_range(DType dtype, const Expr& start, const Expr& limit, int64_t delta) {
+  if (delta == 0) throw InvalidModel("the step is 0");
+  const Expr length =
+      delta > 0 ? sym::ceil_div(limit - start, delta) : sym::ceil_div(start - limit, -Expr(delta));
+  const Shape shape{sym::max(length, 0)};
+  return ops::prim::iota(dtype, shape, start + sym::axes(shape)[0] * delta);
+}
+
+// A float that is known to be a whole number: a size cast to a float, or such a constant.
+std::optional<Expr> as_whole(const Value& x) {
+  if (const auto number = graph::single_value(x)) {
+    return static_cast<double>(number->as_int()) == number->as_double()
+               ? std::optional<Expr>(number->as_int())
+               : std::nullopt;
+  }
+  const auto elements = x->is(ops::kCast) ? known_elements(x->inputs[0]) : std::nullopt;
+  return elements && elements->size() == 1 ? std::optional((*elements)[0]) : std::nullopt;
+}
+
+Values range(Node& node) {
+  node.ignore({"stash_type"});  // 16-bit floats are computed in float32.
+  const DType dtype = node.input(0)->dtype();
+  for (const size_t position : {1, 2}) ops::require_same_dtype(node.input(0), node.input(position));
+  if (!is_float(dtype)) {
+    return {integer_range(dtype, only(node.sizes_input(0), "the start"),
+                          only(node.sizes_input(1), "the limit"), only(node.ints_input(2), "the step"))};
+  }
+  const auto whole_start = as_whole(node.input(0));
+  const auto whole_limit = as_whole(node.input(1));
+  if (const auto step = as_whole(node.input(2)); whole_start && whole_limit && step && step->is_constant()) {
+    return {integer_range(dtype, *whole_start, *whole_limit, step->offset())};
+  }
+  const double start = only(node.reals_input(0), "the start");
+  const double delta = only(node.reals_input(2), "the step");
+  const double length = std::ceil((only(node.reals_input(1), "the limit") - start) / delta);
+  if (!std::isfinite(length)) throw InvalidModel("the range has no finite length");
+  const Shape shape{std::max<int64_t>(Number::from_double(DType::kI64, length).as_int(), 0)};
+  return {as_type(positions_along(shape, 0, is_half(dtype) ? DType::kF32 : dtype) * delta + start, dtype)};
+}
+
+Values eye_like(Node& node) {
+  const Value& x = node.input(0);
+  ops::require_length(x->rank(), 2, "the input's shape");
+  const DType dtype = node.has("dtype") ? dtype_of(node.integer("dtype")) : x->dtype();
+  const Exprs at = sym::axes(x->shape());
+  return {ops::prim::iota(dtype, x->shape(), sym::indicator_equal(at[1] - at[0], node.integer("k", 0)))};
+}
+
+Values identity(Node& node) { return {node.input(0)}; }
+
+// At inference nothing is dropped.
+Values dropout_with_mask(Node& node, DType mask) {
+  node.ignore({"is_test", "ratio", "seed"});
+  const Value& x = node.input(0);
+  if (!node.wants_output(1)) return {x};
+  return {x, broadcast(ops::literal(mask, 1), x->shape())};
+}
+
+Values dropout_with_float_mask(Node& node) { return dropout_with_mask(node, node.input(0)->dtype()); }
+
+Values dropout(Node& node) {
+  const Value ratio = node.optional_input(1);
+  const bool training = node.has_input(2) && only(node.reals_input(2), "training_mode") != 0;
+  if (training && (!ratio || only(node.reals_input(1), "the ratio") != 0)) {
+    throw Unsupported("training mode is not supported");
+  }
+  return dropout_with_mask(node, DType::kBool);
+}
+
+constexpr auto kRows = std::to_array<Row>({
+    {"Constant", 1, constant},
+    {"ConstantOfShape", 9, constant_of_shape},
+    {"Dropout", 1, dropout_with_float_mask},
+    {"Dropout", 10, dropout},
+    {"EyeLike", 9, eye_like},
+    {"Identity", 1, identity},
+    {"Range", 11, range},
+    {"Shape", 1, shape},
+    {"Size", 1, size},
+});
+
+}  // namespace
+
+std::span<const Row> constant_rows() { return kRows; }
+
+}  // namespace onefold::onnx

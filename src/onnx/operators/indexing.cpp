@@ -1,0 +1,255 @@
+// Operators that pick elements by position: slices, gathers, paddings and masks.
+#include <algorithm>
+#include <limits>
+
+#include "onnx/operators/common.h"
+#include "onnx/shape_arithmetic.h"
+#include "ops/shape.h"
+
+namespace onefold::onnx {
+namespace {
+
+namespace prim = ops::prim;
+
+// No axis is this long, and sums of such numbers do not overflow.
+constexpr int64_t kEndless = int64_t{1} << 48;
+
+Expr from_end_if_negative(const Expr& position, const Expr& size) {
+  return position + size * indicator_less(position, 0);
+}
+
+// Exporters write the largest 32-bit or 64-bit integer for "to the end".
+Expr slice_bound(Node& node, const Expr& bound, const Expr& size) {
+  constexpr int64_t kFar = std::numeric_limits<int32_t>::max();
+  if (!bound.is_constant()) return from_end_if_negative(bound, size);
+  const int64_t value = std::clamp(bound.offset(), -kEndless, kEndless);
+  if (size.is_constant() || std::abs(value) < kFar) return from_end_if_negative(value, size);
+  if (std::abs(value) < kEndless)
+    node.checks().require_nonnegative(std::abs(value) - 1 - size, "the room in a slice");
+  return value > 0 ? size : -1;
+}
+
+Values slice_axes(Node& node, const Exprs& starts, const Exprs& ends, const Ints& axes, const Ints& steps) {
+  const Value& x = node.input(0);
+  for (const size_t length : {ends.size(), axes.size(), steps.size()}) {
+    ops::require_length(length, std::ssize(starts), "each list of a slice");
+  }
+  Shape begin(x->rank());
+  Shape shape = x->shape();
+  Ints strides(x->rank(), 1);
+  const Ints normal = normal_axes(axes, x->rank());
+  for (size_t i = 0; i < normal.size(); ++i) {
+    const int64_t axis = normal[i];
+    const Expr& size = x->shape()[axis];
+    const int64_t step = std::clamp(steps[i], -kEndless, kEndless);
+    if (step == 0) throw InvalidModel("a step is 0");
+    const Expr start = sym::max(slice_bound(node, starts[i], size), 0);
+    const Expr end = slice_bound(node, ends[i], size);
+    begin[axis] = step > 0 ? start : sym::min(start, size - 1);
+    const Expr distance = step > 0 ? sym::min(end, size) - start : begin[axis] - sym::max(end, -1);
+    shape[axis] = sym::ceil_div(sym::max(distance, 0), std::abs(step));
+    if (shape[axis] != 0 && shape[axis] != 1) strides[axis] = step;
+  }
+  if (shape == x->shape() && begin == Shape(x->rank()) && strides == Ints(x->rank(), 1)) return {x};
+  return {ops::strided_slice(x, std::move(begin), std::move(shape), std::move(strides))};
+}
+
+Values slice_by_attributes(Node& node) {
+  const Ints starts = node.ints("starts");
+  const Ints ends = node.ints("ends");
+  return slice_axes(node, Exprs(starts.begin(), starts.end()), Exprs(ends.begin(), ends.end()),
+                    node.ints("axes", ops::range(0, std::ssize(starts))), Ints(starts.size(), 1));
+}
+
+Values slice(Node& node) {
+  const Exprs starts = node.sizes_input(1);
+  return slice_axes(node, starts, node.sizes_input(2),
+                    node.has_input(3) ? node.ints_input(3) : ops::range(0, std::ssize(starts)),
+                    node.has_input(4) ? node.ints_input(4) : Ints(starts.size(), 1));
+}
+
+Values gather(Node& node) {
+  const Value& data = node.input(0);
+  const Value& indices = node.input(1);
+  const int64_t axis = normal_axis(node.integer("axis", 0), data->rank());
+  const auto known =
+      indices->rank() == 0 && is_signed_integer(indices->dtype()) ? known_elements(indices) : std::nullopt;
+  if (!known) return {ops::take(data, indices, axis)};
+  // One known position is a slice, which needs no check for each element.
+  const Expr& index = (*known)[0];
+  const Expr& size = data->shape()[axis];
+  if (sym::prove_less_equal(size, index) || sym::prove_less(index, -size)) {
+    throw InvalidModel("the index {} is out of range for a size of {}", index.str(), size.str());
+  }
+  Shape shape = data->shape();
+  shape.erase(shape.begin() + axis);
+  return {with_shape(section(data, axis, from_end_if_negative(index, size), 1), std::move(shape))};
+}
+
+Values gather_elements(Node& node) {
+  const Value& data = node.input(0);
+  const Value& indices = node.input(1);
+  const int64_t axis = normal_axis(node.integer("axis", 0), data->rank());
+  ops::require_length(indices->rank(), data->rank(), "the indices' shape");
+  for (int64_t i = 0; i < data->rank(); ++i) {
+    if (i == axis) continue;
+    node.checks().require_nonnegative(data->shape()[i] - indices->shape()[i],
+                                      "a size of the data less the indices'");
+  }
+  Exprs index = sym::axes(indices->shape());
+  index[axis] = 0;
+  return {prim::gather(data, {indices}, {axis}, std::move(index))};
+}
+
+Values gather_nd(Node& node) {
+  const Value& data = node.input(0);
+  const Value& indices = node.input(1);
+  const int64_t batch = node.integer("batch_dims", 0);
+  if (batch < 0 || batch >= std::min(data->rank(), indices->rank())) {
+    throw InvalidModel("batch_dims={} does not fit {} and {}", batch, data->type.str(), indices->type.str());
+  }
+  if (!indices->shape().back().is_constant())
+    throw Unsupported("the last size of the indices must be constant");
+  const int64_t depth = indices->shape().back().offset();
+  if (depth < 1 || depth > data->rank() - batch) {
+    throw InvalidModel("{} cannot be indexed by {} coordinates", data->type.str(), depth);
+  }
+  const int64_t outer = indices->rank() - 1;
+  Shape shape(indices->shape().begin(), indices->shape().end() - 1);
+  shape.insert(shape.end(), data->shape().begin() + batch + depth, data->shape().end());
+  const Exprs at = sym::axes(shape);
+
+  Exprs index(batch + depth);
+  for (int64_t i = 0; i < batch; ++i) {
+    node.checks().require_equal(data->shape()[i], shape[i], "the batch sizes of the data and the indices");
+    index[i] = at[i];
+  }
+  index.insert(index.end(), at.begin() + outer, at.end());
+  Values coordinates;
+  for (int64_t n = 0; n < depth; ++n) {
+    Exprs place(at.begin(), at.begin() + outer);
+    place.emplace_back(n);
+    coordinates.push_back(prim::view(indices, shape, std::move(place)));
+  }
+  return {prim::gather(data, std::move(coordinates), ops::range(batch, batch + depth), std::move(index))};
+}
+
+// In the order of the attribute's choices.
+enum class PadMode : uint8_t { kConstant, kEdge, kReflect, kWrap };
+
+// Where a position that may lie outside [0, size) reads.
+Expr folded_position(PadMode mode, const Expr& position, const Expr& size) {
+  if (mode == PadMode::kEdge) return sym::min(sym::max(position, 0), size - 1);
+  if (mode == PadMode::kWrap) return sym::mod(position, size);
+  const Expr period = sym::max((size - 1) * 2, 1);
+  const Expr phase = sym::mod(position, period);
+  return sym::min(phase, period - phase);
+}
+
+Values pad_axes(Node& node, const Exprs& pads, const Ints& axes, const Value& fill) {
+  const auto mode = static_cast<PadMode>(node.choice("mode", {"constant", "edge", "reflect", "wrap"}));
+  const int64_t rank = node.input(0)->rank();
+  ops::require_length(pads.size(), 2 * std::ssize(axes), "the list of paddings");
+  Shape before(rank);
+  Shape after(rank);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    before[axes[i]] = pads[i];
+    after[axes[i]] = pads[axes.size() + i];
+  }
+  if (mode == PadMode::kConstant)
+    return {pad_or_crop(node.input(0), fill, std::move(before), std::move(after))};
+
+  const Value x = crop(node.input(0), before, after);
+  Shape shape = x->shape();
+  for (int64_t i = 0; i < rank; ++i) shape[i] = before[i] + shape[i] + after[i];
+  Exprs index = sym::axes(shape);
+  for (int64_t i = 0; i < rank; ++i) {
+    const Expr& size = x->shape()[i];
+    if (shape[i] == size) continue;
+    node.checks().require_nonnegative(size - 1,
+                                      "the size of an axis that pads with its own elements, less 1");
+    index[i] = folded_position(mode, index[i] - before[i], size);
+  }
+  return {prim::view(x, std::move(shape), std::move(index))};
+}
+
+Values pad_by_attributes(Node& node) {
+  const Value& x = node.input(0);
+  const Ints pads = node.ints("pads");
+  return pad_axes(node, Exprs(pads.begin(), pads.end()), ops::range(0, x->rank()),
+                  like(x, node.real("value", 0)));
+}
+
+Values pad(Node& node) {
+  const Value& x = node.input(0);
+  const Value fill = node.optional_input(2);
+  return pad_axes(node, node.sizes_input(1),
+                  node.has_input(3) ? normal_axes(node.ints_input(3), x->rank()) : ops::range(0, x->rank()),
+                  fill && fill->shape() != Shape{0} ? with_shape(fill, {}) : like(x, 0));
+}
+
+Values center_crop_pad(Node& node) {
+  const Value& x = node.input(0);
+  const Exprs sizes = node.sizes_input(1);
+  const Ints axes = normal_axes(node.ints("axes", ops::range(0, x->rank())), x->rank());
+  ops::require_length(sizes.size(), std::ssize(axes), "the shape");
+  Shape before(x->rank());
+  Shape after(x->rank());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Expr growth = sizes[i] - x->shape()[axes[i]];
+    before[axes[i]] = sym::floor_div(sym::max(growth, 0), 2) - sym::floor_div(sym::max(-growth, 0), 2);
+    after[axes[i]] = growth - before[axes[i]];
+  }
+  return {pad_or_crop(x, like(x, 0), std::move(before), std::move(after))};
+}
+
+Values trilu(Node& node) {
+  const Value& x = node.input(0);
+  require_rank_at_least(x, 2);
+  const Shape matrix(x->shape().end() - 2, x->shape().end());
+  const Exprs at = sym::axes(matrix);
+  const Value diagonal = prim::iota(DType::kI64, matrix, at[1] - at[0]);
+  const Value k = node.has_input(1) ? with_shape(node.input(1), {}) : like(diagonal, 0);
+  const bool upper = node.flag("upper", true);
+  return {ops::where(upper ? less(diagonal, k) : less(k, diagonal), like(x, 0), x)};
+}
+
+template <bool kNegativeCountsFromEnd>
+Values one_hot(Node& node) {
+  Value indices = as_type(node.input(0), DType::kI64);
+  const Expr depth = is_float(node.input(1)->dtype())
+                         ? Number::from_double(DType::kI64, only(node.reals_input(1), "the depth")).as_int()
+                         : only(node.sizes_input(1), "the depth");
+  if (kNegativeCountsFromEnd) {
+    indices =
+        ops::where(less(indices, like(indices, 0)), indices + ops::size_value(DType::kI64, depth), indices);
+  }
+  const int64_t axis = normal_axis(node.integer("axis", -1), indices->rank() + 1);
+  Shape shape = indices->shape();
+  shape.insert(shape.begin() + axis, 1);
+  indices = with_shape(indices, shape);
+  shape[axis] = depth;
+  const Value values = with_shape(node.input(2), {2});
+  const auto value = [&](int64_t position) { return with_shape(section(values, 0, position, 1), {}); };
+  return {ops::where(equal(indices, positions_along(shape, axis)), value(1), value(0))};
+}
+
+constexpr auto kRows = std::to_array<Row>({
+    {"CenterCropPad", 18, center_crop_pad},
+    {"Gather", 1, gather},
+    {"GatherElements", 11, gather_elements},
+    {"GatherND", 11, gather_nd},
+    {"OneHot", 9, one_hot<false>},
+    {"OneHot", 11, one_hot<true>},
+    {"Pad", 2, pad_by_attributes},
+    {"Pad", 11, pad},
+    {"Slice", 1, slice_by_attributes},
+    {"Slice", 10, slice},
+    {"Trilu", 14, trilu},
+});
+
+}  // namespace
+
+std::span<const Row> indexing_rows() { return kRows; }
+
+}  // namespace onefold::onnx

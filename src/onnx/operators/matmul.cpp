@@ -1,0 +1,50 @@
+// Matrix products.
+#include "ops/matmul.h"
+
+#include "onnx/operators/common.h"
+#include "ops/broadcast.h"
+
+namespace onefold::onnx {
+namespace {
+
+// A vector takes part as a matrix of one row or column, which the result then loses.
+Values matmul(Node& node) {
+  const Value& a = node.input(0);
+  const Value& b = node.input(1);
+  const Value product = ops::matmul(a->rank() == 1 ? with_shape(a, {1, a->shape()[0]}) : a,
+                                    b->rank() == 1 ? with_shape(b, {b->shape()[0], 1}) : b);
+  Shape shape = product->shape();
+  if (a->rank() == 1) shape.erase(shape.end() - 2);
+  if (b->rank() == 1) shape.pop_back();
+  return {with_shape(product, std::move(shape))};
+}
+
+Value gemm(Node& node, const Value& a) {
+  node.ignore({"broadcast"});
+  ops::require_same_dtype(node.input(0), node.input(1));
+  const Value b = widen(node.input(1));
+  if (a->rank() != 2 || b->rank() != 2) {
+    throw InvalidModel("expected two matrices, not {} and {}", a->type.str(), b->type.str());
+  }
+  const double alpha = node.real("alpha", 1);
+  const double beta = node.real("beta", 1);
+  // The factors are floats even where the matrices are not.
+  const DType dtype = is_float(a->dtype()) || (alpha == 1 && beta == 1) ? a->dtype() : DType::kF64;
+  Value product = as_type(ops::matmul(a, b, node.flag("transA"), node.flag("transB")), dtype) * alpha;
+  const Value c = node.optional_input(2);
+  if (!c || beta == 0) return product;
+  ops::require_same_dtype(node.input(0), c);
+  ops::require_broadcast(node.checks(), c->shape(), product->shape());
+  return product + as_type(c, dtype) * beta;
+}
+
+constexpr auto kRows = std::to_array<Row>({
+    {"Gemm", 1, formula<gemm>},
+    {"MatMul", 1, matmul},
+});
+
+}  // namespace
+
+std::span<const Row> matmul_rows() { return kRows; }
+
+}  // namespace onefold::onnx

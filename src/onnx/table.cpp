@@ -1,0 +1,43 @@
+#include "onnx/table.h"
+
+#include <map>
+
+#include "base/error.h"
+
+namespace onefold::onnx {
+namespace {
+
+// By domain and name, then by first opset.
+using Table = std::map<std::pair<std::string_view, std::string_view>, std::map<int64_t, Convert>>;
+
+Table make_table() {
+  Table table;
+  for (const auto rows :
+       {activation_rows(), arithmetic_rows(), constant_rows(), indexing_rows(), layout_rows(), matmul_rows(),
+        normalization_rows(), reduction_rows(), window_rows()}) {
+    for (const Row& row : rows) {
+      const bool is_new = table[{row.domain, row.name}].emplace(row.since, row.convert).second;
+      ONEFOLD_CHECK(is_new);
+    }
+  }
+  return table;
+}
+
+}  // namespace
+
+Convert find_operator(std::string_view domain, std::string_view name, int64_t opset) {
+  static const Table table = make_table();
+  const auto found = table.find({domain, name});
+  if (found == table.end()) {
+    if (domain.empty()) throw Unsupported("the operator {} is not supported", name);
+    throw Unsupported("the operator {} of the domain {} is not supported", name, domain);
+  }
+  const auto later = found->second.upper_bound(opset);
+  if (later == found->second.begin()) {
+    throw Unsupported("the operator {} is supported from opset {}, and the model has opset {}", name,
+                      later->first, opset);
+  }
+  return std::prev(later)->second;
+}
+
+}  // namespace onefold::onnx

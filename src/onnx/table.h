@@ -1,0 +1,35 @@
+// The table of ONNX operators. Each family lists its own rows, under operators/.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "onnx/node.h"
+
+namespace onefold::onnx {
+
+// Builds a node's outputs. It may leave out optional ones that the node does not want.
+using Convert = Values (*)(Node&);
+
+// A row holds from its opset until the next row of the same operator.
+struct Row {
+  std::string_view name;
+  int64_t since;
+  Convert convert;
+  std::string_view domain;
+};
+
+// Throws Unsupported if no row holds.
+Convert find_operator(std::string_view domain, std::string_view name, int64_t opset);
+
+std::span<const Row> activation_rows();
+std::span<const Row> arithmetic_rows();
+std::span<const Row> constant_rows();
+std::span<const Row> indexing_rows();
+std::span<const Row> layout_rows();
+std::span<const Row> matmul_rows();
+std::span<const Row> normalization_rows();
+std::span<const Row> reduction_rows();
+std::span<const Row> window_rows();
+
+}  // namespace onefold::onnx

@@ -1,0 +1,137 @@
+#include "onnx/tensor_loader.h"
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/integer.h"
+#include "onnx/element_type.h"
+
+namespace onefold::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string_view location_of(const proto::Tensor& tensor) {
+  const auto found = tensor.external_data.find("location");
+  if (found == tensor.external_data.end() || found->second.empty()) {
+    throw InvalidModel("its data is external, but no location is given");
+  }
+  return found->second;
+}
+
+int64_t external_number(const proto::Tensor& tensor, std::string_view key, int64_t fallback) {
+  const auto found = tensor.external_data.find(key);
+  if (found == tensor.external_data.end()) return fallback;
+  const std::string_view text = found->second;
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end() || value < 0) {
+    throw InvalidModel("the {} of its external data is {:?}, not a number of bytes", key, text);
+  }
+  return value;
+}
+
+// With all links followed; empty if there is no such file.
+fs::path real_path(const fs::path& path) {
+  std::error_code ignored;
+  return fs::canonical(path, ignored);
+}
+
+bool lies_in(const fs::path& file, const fs::path& folder) {
+  return !folder.empty() && std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+// Generated code takes a bool's byte to be 0 or 1.
+Bytes normalised_flags(Bytes flags) {
+  if (std::ranges::all_of(flags.view(), [](char byte) { return byte == 0 || byte == 1; })) return flags;
+  Bytes copy = Bytes::allocate(flags.size());
+  std::ranges::transform(flags.view(), copy.mutable_data(), [](char byte) { return std::byte{byte != 0}; });
+  return copy;
+}
+
+}  // namespace
+
+Tensor TensorLoader::load(const proto::Tensor& tensor) {
+  try {
+    if (tensor.is_sparse) throw Unsupported("sparse tensors are not supported");
+    const DType dtype = dtype_of(tensor.data_type);
+    if (std::ssize(tensor.dims) > proto::kMaxRank) {
+      throw Unsupported("its rank is {}, and the limit is {}", tensor.dims.size(), proto::kMaxRank);
+    }
+    if (std::ranges::any_of(tensor.dims, [](int64_t size) { return size < 0; })) {
+      throw InvalidModel("its shape {} has a negative size", to_string(tensor.dims));
+    }
+    const int64_t size = checked_mul(element_count(tensor.dims), byte_size(dtype));
+    Bytes bytes = elements(tensor, dtype, size);
+    if (std::cmp_not_equal(bytes.size(), size)) {
+      throw InvalidModel("{}{} needs {} bytes, but {} are stored", name(dtype), to_string(tensor.dims), size,
+                         bytes.size());
+    }
+    return {dtype, tensor.dims,
+            dtype == DType::kBool ? normalised_flags(std::move(bytes)) : std::move(bytes)};
+  } catch (Error& error) {
+    error.add_context(tensor.name.empty() ? "a tensor" : fmt::format("tensor '{}'", tensor.name));
+    throw;
+  }
+}
+
+Bytes TensorLoader::elements(const proto::Tensor& tensor, DType dtype, int64_t size) {
+  if (tensor.is_external) return external_elements(tensor, size);
+  if (!tensor.raw_data || tensor.raw_data->empty()) {
+    return Bytes::copy_of(proto::read_typed_data(tensor, byte_size(dtype)));
+  }
+  return source_.bytes.slice(tensor.raw_data->data() - source_.bytes.view().data(), tensor.raw_data->size());
+}
+
+Bytes TensorLoader::external_elements(const proto::Tensor& tensor, int64_t size) {
+  auto file = files_.find(location_of(tensor));
+  if (file == files_.end()) {
+    const std::string path = external_path(tensor);
+    file = files_.emplace(location_of(tensor), std::pair(path, map_model_file(path))).first;
+  }
+  const auto& [path, content] = file->second;
+  if (proto::is_git_lfs_pointer(content.view())) {
+    throw InvalidModel("'{}' is a Git LFS pointer, not the weights: fetch them with 'git lfs pull'", path);
+  }
+  const int64_t offset = external_number(tensor, "offset", 0);
+  const int64_t stated = external_number(tensor, "length", 0);
+  const int64_t length = stated == 0 ? size : stated;
+  if (offset > std::ssize(content) || length > std::ssize(content) - offset) {
+    throw InvalidModel("'{}' is cut off: it has {} bytes, and {} are wanted at offset {}", path,
+                       content.size(), length, offset);
+  }
+  return content.slice(offset, length);
+}
+
+// A download cache keeps each file once, in one folder, and links to it by name from another. So the name is
+// looked up beside the model as given, then beside its target, and must lead into one of those two folders.
+std::string TensorLoader::external_path(const proto::Tensor& tensor) const {
+  const std::string_view location = location_of(tensor);
+  if (source_.path.empty()) {
+    throw InvalidModel(
+        "its data is in the file {:?}, which a model in memory cannot reach: pass the model's path",
+        location);
+  }
+  const auto escape = [&] {
+    return InvalidModel("its external data {:?} lies outside the model's folder", location);
+  };
+  const fs::path relative = fs::path(location).lexically_normal();
+  if (relative.is_absolute() || *relative.begin() == ".." || location.find('\0') != std::string_view::npos) {
+    throw escape();
+  }
+  const fs::path folder = fs::path(source_.path).parent_path();
+  const fs::path target_folder = real_path(source_.path).parent_path();
+  for (const fs::path& candidate :
+       {folder / relative, (target_folder.empty() ? folder : target_folder) / relative}) {
+    const fs::path real = real_path(candidate);
+    if (real.empty()) continue;
+    if (!lies_in(real, real_path(folder / ".")) && !lies_in(real, target_folder)) throw escape();
+    return candidate.string();
+  }
+  return (folder / relative).string();
+}
+
+}  // namespace onefold::onnx
