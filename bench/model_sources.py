@@ -1,0 +1,124 @@
+"""Writes one ONNX file: a download, or an export from PyTorch. Heavy packages are imported on use."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import model_inputs
+
+Exporter = Literal["dynamo", "torchscript"]
+
+BATCH = ("batch",)
+BATCH_AND_SEQUENCE = ("batch", "sequence")
+
+
+def download(repository: str, file: str, path: Path) -> None:
+    from huggingface_hub import hf_hub_download
+
+    shutil.copyfile(hf_hub_download(repository, file), path)
+
+
+def export_timm(name: str, exporter: Exporter, path: Path) -> None:
+    import timm
+
+    _export(timm.create_model(name, pretrained=True), model_inputs.pictures(2), ["logits"], exporter, path)
+
+
+def export_seeded_timm(architecture: str, exporter: Exporter, path: Path) -> None:
+    import timm
+    import torch
+
+    torch.manual_seed(0)
+    network = timm.create_model(architecture, pretrained=False)
+    _imitate_training(network)
+    _export(network, model_inputs.pictures(2), ["logits"], exporter, path)
+
+
+def export_vit(repository: str, exporter: Exporter, path: Path) -> None:
+    from transformers import AutoModelForImageClassification
+
+    network = AutoModelForImageClassification.from_pretrained(repository)
+    _export(network, model_inputs.pictures(2), ["logits"], exporter, path)
+
+
+def export_bert(repository: str, exporter: Exporter, path: Path) -> None:
+    from transformers import AutoModel
+
+    network = AutoModel.from_pretrained(repository)
+    outputs = ["last_hidden_state", "pooler_output"]
+    _export(network, model_inputs.bert_sentences(3, 24), outputs, exporter, path, BATCH_AND_SEQUENCE)
+
+
+def export_gpt2(repository: str, exporter: Exporter, path: Path) -> None:
+    from transformers import AutoModelForCausalLM
+
+    network = AutoModelForCausalLM.from_pretrained(repository, use_cache=False)
+    _export(network, model_inputs.gpt2_prompts(3, 24), ["logits"], exporter, path, BATCH_AND_SEQUENCE)
+
+
+def export_whisper_encoder(repository: str, exporter: Exporter, path: Path) -> None:
+    from transformers import AutoModel
+
+    network = AutoModel.from_pretrained(repository).get_encoder()
+    _export(network, model_inputs.log_mel_spectrograms(2), ["last_hidden_state"], exporter, path)
+
+
+def _imitate_training(network: Any) -> None:
+    """Replaces the ones and zeros of a fresh network, which would hide mistakes and invite folding."""
+    import torch
+
+    with torch.no_grad():
+        for name, parameter in network.named_parameters():
+            if parameter.ndim > 1:
+                parameter.normal_(0, parameter[0].numel() ** -0.5)
+            elif name.endswith("gamma"):  # ConvNeXt's layer scale
+                parameter.uniform_(0.1, 0.5)
+            elif name.endswith("bias"):
+                parameter.normal_(0.2, 0.2)
+            else:
+                parameter.uniform_(0.4, 1.0)
+        # Measured statistics keep every layer's activations near unit scale.
+        for module in network.modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                module.momentum = 1.0
+        network.train()(torch.from_numpy(model_inputs.pictures(8, seed=1)["pixel_values"]))
+
+
+def _export(
+    network: Any,
+    example: model_inputs.Inputs,
+    output_names: Sequence[str],
+    exporter: Exporter,
+    path: Path,
+    dynamic_axes: Sequence[str] = BATCH,
+) -> None:
+    """Exports with the exporter's defaults. The leading axes of every input become symbolic."""
+    import torch
+
+    input_names = list(example)
+
+    class ByPosition(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.model = network
+
+        def forward(self, *tensors: Any) -> Any:
+            result = self.model(tensors[0], **dict(zip(input_names[1:], tensors[1:], strict=True)))
+            return result if torch.is_tensor(result) else tuple(result[name] for name in output_names)
+
+    axes = dict(enumerate(dynamic_axes))
+    options: dict[str, Any]
+    if exporter == "dynamo":
+        options = {"dynamo": True, "dynamic_shapes": (tuple(axes for _ in input_names),), "verbose": False}
+    else:
+        output_axes = {name: {0: "batch"} if name == "pooler_output" else axes for name in output_names}
+        options = {"dynamo": False, "dynamic_axes": dict.fromkeys(input_names, axes) | output_axes}
+    torch.onnx.export(
+        ByPosition().eval(),
+        tuple(torch.from_numpy(array) for array in example.values()),
+        str(path),
+        input_names=input_names,
+        output_names=list(output_names),
+        **options,
+    )
