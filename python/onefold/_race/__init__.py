@@ -1,0 +1,1 @@
+"""Times Onefold side by side with other engines. Private: `onefold bench --against` is the way in."""
