@@ -1,0 +1,79 @@
+"""Compiles a sentence encoder, answers a question with it, and times it beside ONNX Runtime."""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import onefold
+from demo_encoders import Encoder, HubUnavailable, build_trigram_encoder, download_minilm
+from onefold._race.engines import EngineSetup
+from onefold._race.errors import RaceError
+from onefold._race.method import race
+from onefold._race.worker import Worker
+
+QUESTION = "How do I keep my bread from going stale?"
+ANSWERS = [
+    "The night train to Vienna leaves from platform four.",
+    "A compiler turns source code into instructions that a processor can run.",
+    "Wrapped in a cloth, a loaf of bread stays fresh for days.",
+    "Octopuses have three hearts and blue blood.",
+    "Tomato plants need sun and steady watering.",
+]
+THREADS = 2
+
+
+def choose_encoder(scratch: Path) -> Encoder:
+    try:
+        return download_minilm()
+    except HubUnavailable as reason:
+        print(f"No model hub in reach ({reason}), so the demo builds a small model of its own.\n")
+        return build_trigram_encoder(scratch)
+
+
+def demonstrate(scratch: Path) -> None:
+    encoder = choose_encoder(scratch)
+    inputs = encoder.tokenize([QUESTION, *ANSWERS])
+
+    start = time.perf_counter()
+    model = onefold.compile(str(encoder.path), threads=THREADS, cache=False)
+    print(
+        f"Compiled {encoder.title} in {time.perf_counter() - start:.1f} s, for every batch size and length."
+    )
+
+    token_vectors = model.run(inputs)["last_hidden_state"]
+    vectors = (token_vectors * inputs["attention_mask"][..., None]).sum(axis=1)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    print(f"\n{QUESTION}")
+    for similarity, answer in sorted(zip(vectors[1:] @ vectors[0], ANSWERS, strict=True), reverse=True):
+        print(f"  {similarity:5.2f}  {answer}")
+
+    # Each engine is timed in a process of its own, or its idle threads would slow the other down.
+    fold = scratch / "encoder.fold"
+    model.save(str(fold))
+    with (
+        Worker(EngineSetup("onefold", str(fold), THREADS)) as ours,
+        Worker(EngineSetup("onnxruntime", str(encoder.path), THREADS)) as theirs,
+    ):
+        result = race(ours, [theirs], inputs)
+    peer = result.peers["onnxruntime"]
+    batch, length = inputs["input_ids"].shape
+    print(f"\n{batch} sentences of up to {length} tokens, on {THREADS} threads:")
+    print(f"  Onefold       {result.median_ms:7.2f} ms")
+    print(f"  ONNX Runtime  {peer.median_ms:7.2f} ms  (version {peer.version})")
+    print(f"Speed-up {peer.speedup:.2f}x. The outputs differ by {result.relative_error:.1e} of their scale.")
+
+
+def main() -> int:
+    try:
+        with tempfile.TemporaryDirectory(prefix="onefold-demo-") as scratch:
+            demonstrate(Path(scratch))
+    except (onefold.Error, RaceError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
