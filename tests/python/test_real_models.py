@@ -1,0 +1,29 @@
+"""The models of the speed suite, at several sizes from one compile. They need the hub and PyTorch once."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from compare import assert_compiles_to, onnxruntime_outputs
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
+import models
+
+pytestmark = pytest.mark.full
+
+# Piper needs operators whose output sizes depend on their data.
+NAMES = [name for name in models.MODELS if name != "piper"]
+
+
+@pytest.fixture(scope="module", params=NAMES)
+def reference(request):
+    path = models.fetch(request.param)
+    cases = [case for case in (*models.SPEED_CASES, *models.CORRECTNESS_CASES) if case.model == request.param]
+    assert len(cases) > 1
+    input_sets = [case.inputs() for case in cases]
+    return path, input_sets, onnxruntime_outputs(path, input_sets)
+
+
+@pytest.mark.parametrize("opt_level", [0, 3])
+def test_matches_onnxruntime(reference, opt_level):
+    assert_compiles_to(*reference, opt_level=opt_level)
