@@ -1,0 +1,80 @@
+"""Runs clang-tidy on the project's sources, skipping those whose inputs are as they were when they last passed.
+
+Arguments narrow it to the files under those paths.
+"""
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+PASSED = BUILD / "tidy-passed"
+FOLDERS = ["src", "tools", "python", "bench", "tests"]
+TIDY = "clang-tidy-19"
+
+
+def output_of(command: list[str], folder: Path | str = ROOT) -> str:
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False).stdout
+
+
+@cache
+def content_hash(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+@cache
+def tool_version() -> str:
+    return output_of([TIDY, "--version"]).strip().partition("\n")[0]
+
+
+def fingerprint(entry: dict[str, str]) -> str:
+    """A hash of the tool, its settings, the compile command, and every file that the source includes."""
+    command = shlex.split(entry["command"])
+    output = command.index("-o")
+    del command[output : output + 2]
+    rule = output_of([*command, "-M"], entry["directory"])
+    files = [Path(entry["directory"], name) for name in shlex.split(rule.replace("\\\n", " "))[1:]]
+    source = Path(entry["file"])
+    settings = [file for folder in source.parents if (file := folder / ".clang-tidy").exists()]
+    parts = [tool_version(), entry["command"], *map(content_hash, [source, *files, *settings])]
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()
+
+
+def passes(entry: dict[str, str]) -> bool:
+    stamp = PASSED / Path(entry["file"]).resolve().relative_to(ROOT).with_suffix(".sha256")
+    current = fingerprint(entry)
+    if stamp.exists() and stamp.read_text() == current:
+        return True
+    run = subprocess.run(
+        [TIDY, "--quiet", "-p", BUILD, entry["file"]], capture_output=True, text=True, check=False
+    )
+    if run.returncode != 0:
+        print(run.stdout or run.stderr, end="", flush=True)
+        return False
+    stamp.parent.mkdir(parents=True, exist_ok=True)
+    stamp.write_text(current)
+    return True
+
+
+def main() -> int:
+    wanted = [Path(path).resolve() for path in sys.argv[1:]] or [ROOT / folder for folder in FOLDERS]
+    entries = [
+        entry
+        for entry in json.loads((BUILD / "compile_commands.json").read_text())
+        if any(Path(entry["file"]).resolve().is_relative_to(path) for path in wanted)
+    ]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        passed = sum(pool.map(passes, entries))
+    print(f"clang-tidy: {passed} of {len(entries)} files pass")
+    return 0 if entries and passed == len(entries) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
