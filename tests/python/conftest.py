@@ -1,0 +1,46 @@
+"""What every test gets: a cache of its own, and the package and the command of this checkout's build."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ONEFOLD_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("ONEFOLD_CACHE_MB", raising=False)
+        patch.setenv("PYTHONPATH", str(BUILD / "python"), prepend=":")
+        yield
+
+
+class Command:
+    """Runs build/bin/onefold."""
+
+    def __call__(self, *arguments, status=0):
+        command = [BUILD / "bin" / "onefold", *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=300)
+        assert result.returncode == status, result.stderr
+        return result
+
+    def json(self, *arguments, status=0):
+        return json.loads(self(*arguments, "--json", status=status).stdout)
+
+    def refusal(self, *arguments):
+        """The one line with which it refuses bad input."""
+        result = self(*arguments, status=1)
+        assert result.stdout == ""
+        (message,) = result.stderr.splitlines()
+        assert message.startswith("onefold: error: ")
+        return message
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """The command, with an empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return Command()
