@@ -34,6 +34,9 @@ endforeach()
 add_subdirectory(tools)
 add_subdirectory(python)
 
+add_executable(onefold-machine-limits bench/machine_limits.cpp)
+target_link_libraries(onefold-machine-limits PRIVATE Threads::Threads)
+
 if(ONEFOLD_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)

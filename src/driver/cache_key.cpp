@@ -11,11 +11,8 @@
 #include "base/integer.h"
 #include "driver/compile.h"
 #include "runtime/digest.h"
-#include "target/target.h"
 
 namespace onefold::driver {
-
-target::Target resolve_target(const std::string& name);
 
 namespace {
 
