@@ -7,10 +7,11 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-import machine
-import models
 import numpy as np
 import onnx
+
+import machine
+import models
 import report
 from measure import Settings, measure_model, race_against_itself
 from onefold._race.engines import PEERS, require_peers

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import onnx
 import onnxruntime
+
 from model_inputs import Inputs
 
 _CONTRACTIONS = ("Conv", "ConvTranspose", "Gemm", "MatMul")

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+
 import onefold
 from demo_encoders import Encoder, HubUnavailable, build_trigram_encoder, download_minilm
 from onefold._race.engines import EngineSetup

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the project's sources, skipping those whose inputs are as they were when they last passed.
+"""Runs clang-tidy on the project's sources, skipping those whose inputs are unchanged since they passed.
 
 Arguments narrow it to the files under those paths.
 """

@@ -13,12 +13,6 @@ namespace {
 using Readable = nb::ndarray<nb::ro, nb::device::cpu>;
 using Writable = nb::ndarray<nb::device::cpu>;
 
-nb::str decode(std::string_view bytes, const char* on_error) {
-  PyObject* const text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), on_error);
-  if (text == nullptr) throw nb::python_error();
-  return nb::steal<nb::str>(text);
-}
-
 nb::dlpack::dtype dlpack_type(DType type) {
   using Code = nb::dlpack::dtype_code;
   Code code = is_signed_integer(type) ? Code::Int : Code::UInt;
@@ -80,12 +74,14 @@ struct View {
 
 }  // namespace
 
-nb::str to_name(std::string_view bytes) { return decode(bytes, "surrogateescape"); }
+nb::str to_text(std::string_view bytes) {
+  PyObject* const text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace");
+  if (text == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(text);
+}
 
-nb::str to_text(std::string_view bytes) { return decode(bytes, "replace"); }
-
-std::string from_name(nb::handle name) {
-  const auto bytes = nb::cast<nb::bytes>(nb::str(name).attr("encode")("utf-8", "surrogateescape"));
+std::string from_text(nb::handle text) {
+  const auto bytes = nb::cast<nb::bytes>(nb::str(text).attr("encode")("utf-8", "surrogateescape"));
   return {bytes.c_str(), bytes.size()};
 }
 

@@ -13,11 +13,10 @@ namespace onefold::python {
 
 namespace nb = nanobind;
 
-// Names in a model need not be UTF-8. Their other bytes become lone surrogates, as in Python's file names.
-nb::str to_name(std::string_view bytes);
-std::string from_name(nb::handle name);
-// For a message: such bytes become U+FFFD.
+// Bytes that are not UTF-8, which a path may hold, become U+FFFD.
 nb::str to_text(std::string_view bytes);
+// Restores such bytes from the lone surrogates that stand for them in Python's paths.
+std::string from_text(nb::handle text);
 
 // These borrow the object's memory where they can, and keep it alive. They throw InvalidInput.
 Tensor input_tensor(nb::handle value, const runtime::Port& port);

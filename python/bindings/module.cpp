@@ -1,5 +1,6 @@
 // The extension module onefold._core. The package's own files give it types, defaults and documentation.
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include <memory>
 
@@ -14,6 +15,25 @@ namespace onefold::python {
 namespace {
 
 using runtime::Model;
+
+// Once the interpreter is exiting, Python before 3.14 ends a thread that asks for the GIL by unwinding its
+// stack, which would abort the process. Such a thread waits for the exit instead, as it does from 3.14 on.
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
 
 void raise_as(const char* class_name, const Error& error) {
   PyErr_SetObject(nb::module_::import_("onefold._errors").attr(class_name).ptr(),
@@ -36,7 +56,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 // A path as a string, or the file's content as bytes.
 onnx::Source to_source(nb::handle model) {
-  if (!nb::isinstance<nb::bytes>(model)) return driver::read_source(from_name(model));
+  if (!nb::isinstance<nb::bytes>(model)) return driver::read_source(from_text(model));
   const auto content = nb::borrow<nb::bytes>(model);
   const Bytes borrowed(nullptr, content.data(), content.size());
   // A compiled model lives on in its bytes. An ONNX model is done with once it is compiled.
@@ -46,16 +66,16 @@ onnx::Source to_source(nb::handle model) {
 driver::Options to_options(const nb::dict& given) {
   driver::Options options;
   for (const auto [symbol, size] : nb::dict(given["dims"]))
-    options.dims[from_name(symbol)] = nb::cast<int64_t>(size);
+    options.dims[from_text(symbol)] = nb::cast<int64_t>(size);
   for (const auto [input, sizes] : nb::dict(given["shapes"])) {
-    Ints& shape = options.shapes[from_name(input)];
+    Ints& shape = options.shapes[from_text(input)];
     for (const nb::handle size : sizes) shape.push_back(nb::cast<int64_t>(size));
   }
   options.opt_level = nb::cast<int>(given["opt_level"]);
-  for (const auto [key, value] : nb::dict(given["config"])) options.config[from_name(key)] = from_name(value);
-  for (const nb::handle pass : given["disabled_passes"]) options.disabled_passes.push_back(from_name(pass));
-  options.target = from_name(given["target"]);
-  options.dump_dir = from_name(given["dump_dir"]);
+  for (const auto [key, value] : nb::dict(given["config"])) options.config[from_text(key)] = from_text(value);
+  for (const nb::handle pass : given["disabled_passes"]) options.disabled_passes.push_back(from_text(pass));
+  options.target = from_text(given["target"]);
+  options.dump_dir = from_text(given["dump_dir"]);
   return options;
 }
 
@@ -67,7 +87,7 @@ nb::tuple compile(nb::handle model, const nb::dict& given, int threads, bool cac
   const onnx::Source source = to_source(model);
   const driver::Options options = to_options(given);
   driver::Opened opened = [&] {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return driver::open_model(source, options, cache);
   }();
   return nb::make_tuple(own(std::make_unique<Model>(std::move(opened.fold), threads)),
@@ -84,9 +104,9 @@ nb::list describe_ports(const runtime::Program& program, const std::vector<runti
     nb::list shape;
     for (const runtime::Dimension& dimension : port.shape) {
       const std::optional<int64_t> size = runtime::constant_size(program, dimension.size);
-      shape.append(size ? nb::cast(*size) : to_name(dimension.text));
+      shape.append(size ? nb::cast(*size) : to_text(dimension.text));
     }
-    list.append(nb::make_tuple(to_name(port.name), to_text(name(port.dtype)), nb::tuple(shape)));
+    list.append(nb::make_tuple(to_text(port.name), to_text(name(port.dtype)), nb::tuple(shape)));
   }
   return list;
 }
@@ -103,7 +123,7 @@ nb::tuple run(const Model& model, const nb::tuple& values, const nb::tuple& buff
     if (!buffers[i].is_none()) out[i] = output_buffer(buffers[i], program.outputs.at(i));
   }
   const std::vector<Tensor> outputs = [&] {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return model.run(inputs, {.out = out});
   }();
   nb::list results;
@@ -115,13 +135,13 @@ nb::tuple run(const Model& model, const nb::tuple& values, const nb::tuple& buff
 
 void check_input_names(const Model& model, nb::handle names) {
   runtime::NamedTensors named;
-  for (const nb::handle name : names) named[from_name(name)];
+  for (const nb::handle name : names) named[from_text(name)];
   model.arrange(named);
 }
 
 void save(const Model& model, nb::handle path) {
-  const std::string name = from_name(path);
-  const nb::gil_scoped_release released;
+  const std::string name = from_text(path);
+  const WithoutGil released;
   write_file(name, model.fold().file.view());
 }
 

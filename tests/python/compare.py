@@ -5,10 +5,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import onefold
 import onnx
 import onnx.reference
 import onnxruntime
+
+import onefold
 from onefold._race.agreement import FLOAT32_BOUND, check_outputs, relative_error
 from onefold._race.errors import WrongAnswer
 

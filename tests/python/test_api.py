@@ -1,5 +1,6 @@
 """The Python package: compile, load, Model and the errors."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -8,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
-import onefold
 import pytest
+
+import onefold
 from small_models import WEIGHT, X, dense, dense_answer, identity, lookup, saved, unsupported
 
 # Large enough to be shared among threads. Small integers keep every sum exact.
@@ -37,8 +39,13 @@ def in_new_process(script, *arguments):
 
 class DlpackOnly:
     def __init__(self, array):
-        self.__dlpack__ = array.__dlpack__
-        self.__dlpack_device__ = array.__dlpack_device__
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
 
 
 def test_each_kind_of_source(tmp_path):
@@ -198,10 +205,12 @@ def test_each_error_has_its_class(tmp_path, wide_fold):
     assert isinstance(pickle.loads(pickle.dumps(raised.value)), onefold.Error)
 
 
-def test_names_need_not_be_utf8():
-    content = identity("float32", [2, 4], "in?").SerializeToString().replace(b"in?", b"in\xff")
-    model = onefold.compile(content)
-    np.testing.assert_array_equal(model.run({model.inputs[0].name: X})["y"], X)
+def test_paths_need_not_be_utf8(model, tmp_path):
+    path = tmp_path / os.fsdecode(b"\xff.fold")
+    with pytest.raises(onefold.InvalidModel, match="No such file"):
+        onefold.load(path)
+    model.save(path)
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_many_threads_may_run_one_model(wide_fold):

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
+
 from onefold._race.method import PeerResult, RaceResult
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 
 import numpy as np
-import onefold
 import onnx
 import pytest
+
+import onefold
 from small_models import WEIGHT, X, dense, dense_answer, saved
 
 
@@ -38,7 +39,7 @@ def test_each_option_has_its_own_entry(cli, cache):
         "--shape x=2x4",
         "--target x86-64-v2",
         "--config FuseOps.max_depth=10",
-        "--disable-pass FuseOps",
+        "--disable-pass EliminateCommonSubexpr",
     ]:
         assert not is_cached(cli, model, *flags.split()), flags
         assert is_cached(cli, model, *flags.split()), flags

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 import pytest
+from onnx import helper, numpy_helper
+
 from compare import assert_compiles_to, onnxruntime_outputs
 from onefold._race.agreement import FLOAT32_BOUND, relative_error
-from onnx import helper, numpy_helper
 
 LIGHT_MODELS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 NAMES = [

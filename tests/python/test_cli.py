@@ -1,11 +1,13 @@
 """The onefold command: each subcommand, its JSON keys and its exit statuses."""
 
+import os
 from pathlib import Path
 
 import numpy as np
-import onefold
 import pytest
-from small_models import WEIGHT, X, dense, dense_answer, identity, lookup, saved, unsupported
+
+import onefold
+from small_models import WEIGHT, X, dense, dense_answer, lookup, saved, unsupported
 
 
 @pytest.fixture
@@ -161,14 +163,10 @@ def test_only_verify_reads_the_weights(cli, fold):
     assert "weights" in cli.refusal("info", fold, "--verify")
 
 
-def test_names_that_are_not_utf8_leave_the_json_valid(cli):
-    content = identity("float32", [2], "in??").SerializeToString().replace(b"in??", b"in\xff\xfe")
-    Path("model.onnx").write_bytes(content)
-    cli("compile", "model.onnx", "-o", "model.fold")
-    for path in ("model.onnx", "model.fold"):
-        assert cli.json("info", path)["inputs"][0]["name"] == "in\ufffd\ufffd"
-    Path("model.onnx").write_bytes(dense().SerializeToString().replace(b"rectify", b"rectif\xff"))
-    assert "rectif\ufffd" in cli.json("explain", "model.onnx")["kernels"][0]["nodes"]
+def test_bytes_that_are_not_utf8_leave_the_json_valid(cli, model):
+    assert cli.json("compile", model, "-o", os.fsdecode(b"\xff.fold"))["output"] == "\ufffd.fold"
+    Path(model).write_bytes(dense().SerializeToString().replace(b"rectify", b"rectif\xff"))
+    assert "rectif" in cli.json("check", model, status=1)["problems"][0]["message"]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
+
 from onefold._race.agreement import check_outputs, relative_error
 from onefold._race.engines import EngineSetup, require_peers
 from onefold._race.errors import RaceError, WrongAnswer

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from compare import assert_compiles_to, onnxruntime_outputs
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
