@@ -22,7 +22,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 # The build id is part of the key of the disk cache.
-add_link_options(LINKER:--gc-sections LINKER:--build-id)
+add_link_options(LINKER:--as-needed LINKER:--gc-sections LINKER:--build-id)
 
 include(cmake/layer.cmake)
 find_package(fmt REQUIRED)

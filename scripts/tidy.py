@@ -15,7 +15,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
-PASSED = BUILD / "tidy-passed"
+# An empty file for each fingerprint that has passed. Checkouts share it, as they share ccache.
+PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "onefold-tidy"
 FOLDERS = ["src", "tools", "python", "bench", "tests"]
 TIDY = "clang-tidy-19"
 
@@ -35,7 +36,7 @@ def tool_version() -> str:
 
 
 def fingerprint(entry: dict[str, str]) -> str:
-    """A hash of the tool, its settings, the compile command, and every file that the source includes."""
+    """A hash of the tool, its settings, the compiler's flags, and every file that the source includes."""
     command = shlex.split(entry["command"])
     output = command.index("-o")
     del command[output : output + 2]
@@ -43,14 +44,14 @@ def fingerprint(entry: dict[str, str]) -> str:
     files = [Path(entry["directory"], name) for name in shlex.split(rule.replace("\\\n", " "))[1:]]
     source = Path(entry["file"])
     settings = [file for folder in source.parents if (file := folder / ".clang-tidy").exists()]
-    parts = [tool_version(), entry["command"], *map(content_hash, [source, *files, *settings])]
+    flags = [word for word in command if word.startswith(("-D", "-U", "-W", "-f", "-std"))]
+    parts = [tool_version(), *flags, *map(content_hash, [source, *files, *settings])]
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
 
 def passes(entry: dict[str, str]) -> bool:
-    stamp = PASSED / Path(entry["file"]).resolve().relative_to(ROOT).with_suffix(".sha256")
-    current = fingerprint(entry)
-    if stamp.exists() and stamp.read_text() == current:
+    stamp = PASSED / fingerprint(entry)
+    if stamp.exists():
         return True
     run = subprocess.run(
         [TIDY, "--quiet", "-p", BUILD, entry["file"]], capture_output=True, text=True, check=False
@@ -59,7 +60,7 @@ def passes(entry: dict[str, str]) -> bool:
         print(run.stdout or run.stderr, end="", flush=True)
         return False
     stamp.parent.mkdir(parents=True, exist_ok=True)
-    stamp.write_text(current)
+    stamp.touch()
     return True
 
 
