@@ -9,6 +9,7 @@
 #include "base/integer.h"
 #include "ops/matmul.h"
 #include "ops/primitives.h"
+#include "ops/shape.h"
 
 namespace onefold::fusion {
 namespace {
@@ -18,6 +19,11 @@ using graph::OpKind;
 // A few adds hide behind the loads and stores of the larger tensor. A division or an exp does not.
 constexpr int64_t kExpensive = 8;
 constexpr double kManyTimes = 4;
+// A kernel holds a copy of a node for each view through which it is read, and a row of diamonds with views
+// in them doubles that at each step.
+constexpr size_t kMostCopies = 32;
+// Reshapes in a row cancel. One that follows another view divides the whole index, which doubles its length.
+constexpr size_t kMostShuffles = 5;
 
 double typical_elements(const graph::Shape& shape) {
   double count = 1;
@@ -66,6 +72,42 @@ bool is_expensive(const Partition& partition, const Region& region, size_t last)
   return cost >= kExpensive;
 }
 
+// Stops counting past the limit.
+size_t copies_if_merged(const Partition& partition, const Region& region) {
+  // For each node, a hash of each different sequence of views between it and the result.
+  std::map<size_t, std::set<size_t>> ways{{region.nodes.back(), {0}}};
+  size_t copies = partition.group(region.nodes.back()).indexing.copies;
+  for (const size_t place : region.nodes | std::views::reverse | std::views::drop(1)) {
+    std::set<size_t>& own = ways[place];
+    for (const Use& use : partition.uses(place)) {
+      const bool same_place = partition.node(use.user)->op->kind <= OpKind::kBroadcast;
+      for (const size_t way : ways.at(use.user))
+        own.insert(same_place ? way : hash_combine(hash_combine(way, use.user), use.position));
+    }
+    const size_t within = partition.root_of(place) == place ? partition.group(place).indexing.copies : 1;
+    copies = std::max(copies, own.size() * within);
+    if (copies > kMostCopies) break;
+  }
+  return copies;
+}
+
+Indexing views_if_merged(const Partition& partition, const Region& region) {
+  std::map<size_t, Indexing> reached;
+  for (const size_t root : region.roots) reached[root] = partition.group(root).indexing;
+  for (auto place = region.nodes.begin(); place + 1 != region.nodes.end(); ++place) {
+    const graph::Node& node = *partition.node(*place);
+    Indexing after = reached[*place];
+    if (node.is(ops::kReshape) || node.is(ops::prim::kView)) ++after.reshapes;
+    if (node.op->kind == OpKind::kInjective && !node.is(ops::kReshape)) ++after.other_views;
+    for (const Use& use : partition.uses(*place)) {
+      Indexing& user = reached[use.user];
+      user.reshapes = std::max(user.reshapes, after.reshapes);
+      user.other_views = std::max(user.other_views, after.other_views);
+    }
+  }
+  return reached[region.nodes.back()];
+}
+
 }  // namespace
 
 bool repeats_expensive_work(const Partition& partition, const Region& region) {
@@ -77,22 +119,12 @@ bool repeats_expensive_work(const Partition& partition, const Region& region) {
   });
 }
 
-size_t copies_if_merged(const Partition& partition, const Region& region) {
-  // For each node, a hash of each different sequence of views between it and the result.
-  std::map<size_t, std::set<size_t>> ways{{region.nodes.back(), {0}}};
-  size_t copies = partition.group(region.nodes.back()).copies;
-  for (const size_t place : region.nodes | std::views::reverse | std::views::drop(1)) {
-    std::set<size_t>& own = ways[place];
-    for (const Use& use : partition.uses(place)) {
-      const bool same_place = partition.node(use.user)->op->kind <= OpKind::kBroadcast;
-      for (const size_t way : ways.at(use.user))
-        own.insert(same_place ? way : hash_combine(hash_combine(way, use.user), use.position));
-    }
-    const size_t within = partition.root_of(place) == place ? partition.group(place).copies : 1;
-    copies = std::max(copies, own.size() * within);
-    if (copies > kMostCopies) break;
-  }
-  return copies;
+std::optional<Indexing> indexing_if_merged(const Partition& partition, const Region& region) {
+  Indexing merged = views_if_merged(partition, region);
+  merged.copies = copies_if_merged(partition, region);
+  if (merged.copies > kMostCopies || std::min(merged.reshapes, merged.other_views) > kMostShuffles)
+    return std::nullopt;
+  return merged;
 }
 
 }  // namespace onefold::fusion

@@ -80,8 +80,8 @@ Region Partition::region_after(size_t root, size_t max_size) const {
   }
 }
 
-void Partition::merge(const Region& region, size_t copies) {
-  Group merged{.size = 0, .copies = copies};
+void Partition::merge(const Region& region, const Indexing& indexing) {
+  Group merged{.size = 0, .indexing = indexing};
   for (const size_t root : region.roots) {
     merged.size += groups_[root].size;
     if (groups_[root].core) merged.core = groups_[root].core;

@@ -17,11 +17,18 @@ struct Use {
   size_t position = 0;
 };
 
+// How involved the index arithmetic of a group's kernel is.
+struct Indexing {
+  size_t copies = 1;    // The most places at which one element of the result needs any one member.
+  size_t reshapes = 0;  // The most on any path to the root, which is not counted. Likewise the next.
+  size_t other_views = 0;
+};
+
 // Only a group's last node, its root, is used outside it.
 struct Group {
   size_t size = 1;
   std::optional<size_t> core;
-  size_t copies = 1;          // The most places at which one element of the result needs any one member.
+  Indexing indexing;
   std::string_view boundary;  // Why it did not join its users.
 };
 
@@ -50,7 +57,7 @@ class Partition {
   // bounds its time.
   Region region_after(size_t root, size_t max_size) const;
   // The region's groups have at most one core among them.
-  void merge(const Region& region, size_t copies);
+  void merge(const Region& region, const Indexing& indexing);
 
  private:
   const graph::Values& nodes_;

@@ -98,12 +98,12 @@ class Merger {
   }
 
   void merge_unless(std::string_view obstacle, size_t root, const Region& region) {
-    const size_t copies = obstacle.empty() ? copies_if_merged(partition_, region) : 0;
-    if (copies > kMostCopies) obstacle = "the kernel would read it through too many different views";
-    if (obstacle.empty()) {
-      partition_.merge(region, copies);
-    } else {
+    if (!obstacle.empty()) {
       partition_.group(root).boundary = obstacle;
+    } else if (const std::optional<Indexing> indexing = indexing_if_merged(partition_, region)) {
+      partition_.merge(region, *indexing);
+    } else {
+      partition_.group(root).boundary = "the kernel would read it through too many views";
     }
   }
 

@@ -83,6 +83,7 @@ class LayoutRewriter {
     if (is_elementwise(node) || node->is(ops::prim::kConcat)) return visit_map_or_concat(node);
     if (node->inputs.empty() || !pending_.contains(node->inputs[0])) return node;
     if (node->is(ops::kReshape)) return visit_reshape(node);
+    if (node->is(ops::prim::kView)) return visit_view(node);
     if (is_reduction(node)) return visit_reduction(node);
     if (node->is(ops::kLayerNorm)) return visit_layer_norm(node);
     const std::optional<graph::Attrs> attrs = stored_attrs(*node, perm_of(node->inputs[0]));
@@ -104,7 +105,8 @@ class LayoutRewriter {
           .with("shape", sizes("shape"))
           .with("strides", permuted(attrs.get<Ints>("strides"), inverse));
     }
-    if (node.is(ops::kBatchNorm)) return attrs.with("axis", perm[attrs.get<int64_t>("axis")]);
+    const bool takes_vector = node.is(ops::kTake) && node.inputs[1]->rank() == 1;
+    if (node.is(ops::kBatchNorm) || takes_vector) return attrs.with("axis", perm[attrs.get<int64_t>("axis")]);
     if (node.is(ops::kSoftmax)) {
       const Ints axes = stored_axes(attrs.get<Ints>("axes"), perm);
       if (are_last(axes, node.rank())) return attrs.with("axes", axes);
@@ -172,6 +174,25 @@ class LayoutRewriter {
     }();
     return defer(ops::reshape(joined, sunk.shape), sunk.after,
                  joined == stored ? pending->origin : graph::Origin());
+  }
+
+  // Only a view that keeps each axis in its place, as upsampling does. It may add axes at the end.
+  Value visit_view(const Value& node) {
+    const Value& pending = node->inputs[0];
+    if (node->rank() < pending->rank() || node->attrs.has("inverse")) return node;
+    const auto& index = node->attrs.get<sym::Exprs>("index");
+    const sym::Exprs at = sym::axes(node->shape());
+    for (int64_t axis = 0; axis < pending->rank(); ++axis) {
+      for (int64_t other = 0; other < pending->rank(); ++other) {
+        if (other != axis && !at[other].is_constant() && sym::depends_on(index[axis], at[other])) return node;
+      }
+    }
+    Ints perm = identity_perm(node->rank());
+    std::ranges::copy(perm_of(pending), perm.begin());
+    const Shape shape = permuted(node->shape(), inverse_perm(perm));
+    const sym::Exprs moved = sym::substitute(index, sym::bind(at, permuted(sym::axes(shape), perm)));
+    return defer(ops::prim::view(pending->inputs[0], shape, permuted(moved, inverse_perm(perm_of(pending)))),
+                 perm, pending->origin);
   }
 
   Value visit_reduction(const Value& node) {

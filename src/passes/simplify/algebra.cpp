@@ -71,6 +71,12 @@ Value multiply_by_reciprocal(const Match& match, const Uses& /*uses*/) {
   return exact ? ops::multiply(x, ops::literal(x->dtype(), reciprocal)) : nullptr;
 }
 
+// Exporters build masks from tests such as position >= 0.
+Value always_true(const Match& match, const Uses& /*uses*/) {
+  if (!sym::prove_nonnegative(match["iota"]->attrs.get<sym::Exprs>("value")[0])) return nullptr;
+  return ops::broadcast_to(ops::literal(DType::kBool, 1), match.root()->shape());
+}
+
 // The root on operands that `shrink` has made smaller, broadcast again if they no longer span its shape.
 Value on_smaller_operands(const Value& root, Value (*shrink)(const Value&)) {
   Values operands;
@@ -107,6 +113,7 @@ Rules algebra_rules() {
   const Pattern x = any("x");
   const Pattern yes = filled_with(1).with_dtype(DType::kBool);
   const Pattern no = filled_with(0).with_dtype(DType::kBool);
+  const Pattern positions = call(ops::prim::kIota).with_dtype(DType::kI64).as("iota");
   const Pattern cast = call(ops::kCast, {x});
   const auto keeps_type = [](const Value& node) { return node->dtype() == node->inputs[0]->dtype(); };
   return {
@@ -118,6 +125,7 @@ Rules algebra_rules() {
       {"x and true", either({map_of(kAnd, {x, yes}), map_of(kOr, {x, no})}), just_x},
       {"known condition", either({map_of(kSelect, {yes, x, any()}), map_of(kSelect, {no, any(), x})}),
        just_x},
+      {"position that is never negative", map_of(kLessEqual, {pattern::scalar(0), positions}), always_true},
       {"no-op cast", cast.where(keeps_type), just_x},
       {"cast of widening cast", call(ops::kCast, {cast.where(widens)}), cast_x},
       {"constant power", map_of(kPower, {x, pattern::scalar().as("exponent")}), expand_power},

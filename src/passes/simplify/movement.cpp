@@ -72,6 +72,24 @@ Value join_broadcasts(const Match& match, const Uses& /*uses*/) {
   return plain ? ops::broadcast_to(match["x"], match.root()->shape()) : nullptr;
 }
 
+Value count_in_new_shape(const Match& match, const Uses& /*uses*/) {
+  const Value& iota = match.root()->inputs[0];
+  const Shape& shape = match.root()->shape();
+  const auto without_ones = [](Shape list) {
+    std::erase(list, 1);
+    return list;
+  };
+  if (without_ones(shape) != without_ones(iota->shape())) return nullptr;
+  const auto variables = [](const Shape& sizes) {
+    sym::Exprs list = sym::axes(sizes);
+    std::erase_if(list, [](const sym::Expr& axis) { return axis.is_constant(); });
+    return list;
+  };
+  const sym::Expr& value = iota->attrs.get<sym::Exprs>("value")[0];
+  return ops::prim::iota(iota->dtype(), shape,
+                         sym::substitute(value, sym::bind(variables(iota->shape()), variables(shape))));
+}
+
 Value pick_field(const Match& match, const Uses& /*uses*/) {
   return match.root()->inputs[0]->inputs[match.root()->attrs.get<int64_t>("index")];
 }
@@ -129,6 +147,7 @@ Rules movement_rules() {
       {"no-op concat", call(ops::prim::kConcat, {x}), operand},
       {"broadcast that repeats nothing", broadcast.where(repeats_nothing), reshape_x},
       {"reshape of reshape", call(ops::kReshape, {reshape}), reshape_x},
+      {"new axes of iota", call(ops::kReshape, {call(ops::prim::kIota)}), count_in_new_shape},
       {"transpose of transpose", call(ops::kTranspose, {transpose}), join_transposes},
       {"transpose that moves nothing", transpose.where(moves_nothing), reshape_x},
       {"transpose between reshapes", reshaped(reshape), exchange},

@@ -94,6 +94,17 @@ TEST(Level3, EndsARowOfDiamondsWithViewsBeforeItsKernelExplodes) {
   EXPECT_EQ(count(*fusion::fuse_ops(function_of(plain)), graph::kCall), 1);
 }
 
+TEST(Level3, EndsARowOfShufflesBeforeItsIndexExplodes) {
+  Value shuffled = input({6});
+  Value reshaped = shuffled;
+  for (int i = 0; i < 20; ++i) {
+    shuffled = ops::transpose(ops::reshape(shuffled, {2, 3}), {1, 0});
+    reshaped = ops::relu(ops::reshape(reshaped, i % 2 == 0 ? Shape{2, 3} : Shape{3, 2}));
+  }
+  EXPECT_GT(count(*fusion::fuse_ops(function_of(shuffled)), graph::kCall), 2);
+  EXPECT_EQ(count(*fusion::fuse_ops(function_of(reshaped)), graph::kCall), 1);
+}
+
 TEST(WhyApart, NamesTheRule) {
   const Value x = input({3, 4});
   const Value y = ops::relu(x);

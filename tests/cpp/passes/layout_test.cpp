@@ -38,6 +38,19 @@ TEST(AlterOpLayout, PassesThroughConcatPadAndSlice) {
   EXPECT_EQ(laid_out(conv(part, 2, 1)), "transpose conv2d relu concat pad strided_slice conv2d transpose");
 }
 
+TEST(AlterOpLayout, PassesThroughViewsThatKeepEachAxisInPlace) {
+  const Value x = image();
+  const Shape doubled{x->shape()[0], 4, 6, 5};
+  const sym::Exprs at = sym::axes(doubled);
+  const Value upsampled = prim::view(x, doubled, {at[0], at[1], sym::floor_div(at[2], 2), at[3]});
+  EXPECT_EQ(laid_out(to_last(take(upsampled, input({7}, DType::kI64), 3))), "transpose conv2d view take");
+  const Shape pairs{x->shape()[0], 3, 3, 5, 2};
+  const sym::Exprs in = sym::axes(pairs);
+  const Value neighbours = prim::view(x, pairs, {in[0], in[1] + in[4], in[2], in[3]});
+  EXPECT_EQ(laid_out(to_last(reduce(kSum, neighbours, {4}, false))), "transpose conv2d view sum");
+  EXPECT_EQ(laid_out(prim::view(x, pairs, {in[0], in[2], in[1], in[3]})), "transpose conv2d transpose view");
+}
+
 TEST(AlterOpLayout, PassesThroughReductions) {
   const Value x = image();
   const Value mean = reduce(kMean, x, {2, 3}, true);
@@ -80,7 +93,7 @@ TEST(AlterOpLayout, ShufflesChannelsInPlace) {
 TEST(AlterOpLayout, GivesOtherOperatorsTheirLayoutBack) {
   const Value x = image();
   EXPECT_EQ(laid_out(reshape(x, {x->shape()[0], 60})), "transpose conv2d transpose reshape");
-  EXPECT_EQ(laid_out(take(x, input({2}, DType::kI64), 1)), "transpose conv2d transpose take");
+  EXPECT_EQ(laid_out(take(x, input({2, 2}, DType::kI64), 1)), "transpose conv2d transpose take");
   EXPECT_EQ(laid_out(add(x, input({2, 1, 1, 1, 1}))), "transpose conv2d transpose add");
 }
 

@@ -11,6 +11,10 @@ Value power(const Value& x, double exponent) {
   return ops::apply(kPower, {x, literal(x->dtype(), exponent)});
 }
 
+Value positions(int64_t first) { return prim::iota(DType::kI64, {3}, sym::axes({3})[0] + first); }
+
+Value is_nonnegative(const Value& x) { return ops::apply(kLessEqual, {literal(x->dtype(), 0), x}); }
+
 Value pad_image(const Value& x, double fill, int64_t channels = 0) {
   return prim::pad(x, number(fill), {0, channels, 1, 0}, {0, 0, 2, 1});
 }
@@ -25,6 +29,7 @@ TEST(SimplifyExpr, ShortensChainsThatMoveElements) {
       {
           {reshape(reshape(x, {n, 24}), {n, 4, 6}), ""},
           {reshape(reshape(x, {n, 24}), {n * 24}), "reshape"},
+          {reshape(positions(5), {1, 3, 1}), "iota"},
           {transpose(x, {0, 1, 2}), ""},
           {transpose(transpose(x, {1, 2, 0}), {0, 2, 1}), "transpose"},
           {transpose(transpose(x, {1, 2, 0}), {2, 0, 1}), ""},
@@ -73,6 +78,7 @@ TEST(SimplifyExpr, DoesAlgebra) {
                       {ops::apply(kOr, {no, ops::apply(kAnd, {flags, literal(DType::kBool, 1)})}), ""},
                       {where(yes, x, relu(x)), ""},
                       {where(no, x, input({3})), "broadcast_to"},
+                      {is_nonnegative(positions(0)), "broadcast_to"},
                       {cast(x, DType::kF32), ""},
                       {cast(cast(x, DType::kF64), DType::kF32), ""},
                       {cast(cast(flags, DType::kI64), DType::kF32), "cast"},
@@ -110,6 +116,7 @@ TEST(SimplifyExpr, DoesNoAlgebraThatChangesValues) {
                        divide(integers, literal(DType::kI32, 2)),
                        divide(half, literal(DType::kF16, 0x1p-20)),
                        power(half, 3),
+                       is_nonnegative(positions(-1)),
                        power(integers, -1),
                        cast(cast(x, DType::kI32), DType::kBool),
                        cast(cast(x, DType::kF16), DType::kF32),
