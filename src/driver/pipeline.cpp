@@ -51,6 +51,7 @@ std::vector<passes::Pass> default_pipeline() {
       passes::simplify_expr(),
       passes::fold_constant(),
       passes::eliminate_common_subexpr(),
+      passes::select_winograd(),
       fuse_ops(),
   };
 }

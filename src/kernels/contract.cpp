@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/integer.h"
 #include "kernels/axes.h"
 #include "kernels/contract_schedule.h"
 #include "kernels/epilogue.h"
@@ -21,7 +22,6 @@ using graph::Value;
 constexpr int64_t kMaxUnrolledEpilogue = 8;
 // For fewer rows than a tile: three rows cost little more than the loads of the panel do.
 constexpr int kThinRows = 3;
-constexpr int64_t kLineFloats = 16;
 
 const Ints& loops_of(const graph::Node& contraction, size_t operand) {
   return contraction.attrs.get<Ints>(operand == 0 ? "a_loops" : "b_loops");
@@ -159,8 +159,9 @@ class ContractGenerator {
     const Value packed = pack_panels(b_node_, b_index_, batch_, summed_, column_, width);
     panel_ = b_.alias("panel", elements_.buffer(packed),
                       panel * sizes_.outer_depth * sizes_.inner_depth * width + chunk_ * chunk_floats());
-    // The tiles of a block share out the fetching of the next chunk, a line at most in each step.
-    prefetch_rate_ = b_.let("rate", sym::min(sym::ceil_div(width, tile_count), kLineFloats), kLineFloats + 1);
+    const int64_t typical_tiles = std::clamp<int64_t>(
+        ceil_div(sym::estimate(sizes_.rows), schedule_.tile.rows), 2, schedule_.block_tiles + 2);
+    if (schedule_.prefetch) prefetch_.emplace(b_, width, tile_count, typical_tiles);
   }
 
   void pack_chunk() {
@@ -232,11 +233,8 @@ class ContractGenerator {
     }
     b_.loop("k", steps_.back(), [&](const sym::Expr& k) {
       const sym::Expr step = sym::flatten(step_at(k), steps_);
-      if (schedule_.prefetch) {
-        b_.prefetch(panel_,
-                    chunk_floats() + (number * schedule_.chunk * sizes_.inner_depth + step) * prefetch_rate_,
-                    loop::Cache::kL2);
-      }
+      if (prefetch_)
+        prefetch_->emit(panel_, chunk_floats(), number * schedule_.chunk * sizes_.inner_depth + step);
       const sym::Bindings depth = depth_at(step_at(k));
       const auto scalar = [&](int r) {
         return pointers.empty() ? loop::substitute(a_value_, {rows[r] + depth}) : loop::load(pointers[r], k);
@@ -297,7 +295,7 @@ class ContractGenerator {
   sym::Expr chunks_;
   sym::Expr chunk_;
   sym::Exprs steps_;  // The extents of depth_ within this chunk.
-  sym::Expr prefetch_rate_;
+  std::optional<PrefetchShare> prefetch_;
   loop::Buffer panel_;
   loop::Buffer partial_sums_;
   loop::Buffer zeros_;

@@ -12,7 +12,7 @@
 #include "kernels/legalize.h"
 #include "kernels/map.h"
 #include "kernels/reduce.h"
-#include "ops/matmul.h"
+#include "kernels/winograd.h"
 #include "ops/primitives.h"
 
 namespace onefold::kernels {
@@ -22,8 +22,11 @@ namespace prim = ops::prim;
 using graph::Value;
 using graph::Values;
 
+// Such a named operator is not expanded.
+bool has_own_kernel(const Value& node) { return has_attention_kernel(*node) || is_winograd(*node); }
+
 bool is_anchor(const Value& node) {
-  return node->is(prim::kContract) || node->is(prim::kReduce) || node->is(ops::kAttention);
+  return node->is(prim::kContract) || node->is(prim::kReduce) || has_own_kernel(node);
 }
 
 bool keeps_memory_order(const Value& node) {
@@ -44,6 +47,7 @@ std::optional<Kernel> generate(const Problem& problem, const Values& anchors) {
   if (std::ranges::all_of(anchors, [](const Value& anchor) { return anchor->is(prim::kReduce); }))
     return reduce_kernel(problem);
   if (anchors.size() > 1) return std::nullopt;
+  if (is_winograd(*anchors[0])) return winograd_kernel(problem, anchors[0]);
   return anchors[0]->is(prim::kContract) ? contract_kernel(problem, anchors[0])
                                          : attention_kernel(problem, anchors[0]);
 }
@@ -78,8 +82,7 @@ class Lowering {
     for (const Value& input : inputs)
       for_each_tensor(input, [&](const Value& tensor) { stored_.push_back(tensor); });
     const Value expanded =
-        graph::expand_fully(graph::with_inputs(node, std::move(inputs)), stored_,
-                            [](const Value& inner) { return has_attention_kernel(*inner); });
+        graph::expand_fully(graph::with_inputs(node, std::move(inputs)), stored_, has_own_kernel);
     Value root = legalize_contractions({expanded, stored_, target_});
     for_each_tensor(root, [&](const Value& tensor) { materialize(tensor); });
     return root;

@@ -8,6 +8,8 @@
 namespace onefold::kernels {
 namespace {
 
+constexpr int64_t kLineFloats = 16;
+
 // Cycles for one step, on a core with two multiply-add units of latency 4 and two load ports. The vector
 // operand streams from L2, which sustains about 22 bytes a cycle.
 double step_cycles(const TileShape& tile) {
@@ -84,6 +86,19 @@ void Tile::store(const loop::Buffer& buffer, const sym::Expr& offset, const sym:
     for (int v = 0; v < shape_.vectors; ++v)
       b_.store(buffer, offset + r * row_stride + shape_.column(v), at(r, v));
   }
+}
+
+PrefetchShare::PrefetchShare(loop::Builder& builder, int64_t width, const sym::Expr& tiles,
+                             int64_t typical_tiles)
+    : b_(builder),
+      lines_(ceil_div(width, typical_tiles * kLineFloats)),
+      rate_(b_.let("rate", sym::min(sym::ceil_div(width, tiles), lines_ * kLineFloats),
+                   (lines_ * kLineFloats) + 1)) {}
+
+void PrefetchShare::emit(const loop::Buffer& block, const sym::Expr& block_floats,
+                         const sym::Expr& step) const {
+  for (int64_t line = 0; line < lines_; ++line)
+    b_.prefetch(block, block_floats + step * rate_ + line * kLineFloats, loop::Cache::kL2);
 }
 
 }  // namespace onefold::kernels

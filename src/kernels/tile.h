@@ -45,4 +45,20 @@ class Tile {
   loop::Exprs sums_;
 };
 
+// The tiles that run over one block of weights share out the fetching of the next block from memory, a little
+// in each step, so that it arrives evenly while they compute.
+class PrefetchShare {
+ public:
+  // A step uses `width` floats. `tiles` is their number, and `typical_tiles` a guess at it.
+  PrefetchShare(loop::Builder& builder, int64_t width, const sym::Expr& tiles, int64_t typical_tiles);
+
+  // `step` counts through all the tiles.
+  void emit(const loop::Buffer& block, const sym::Expr& block_floats, const sym::Expr& step) const;
+
+ private:
+  loop::Builder& b_;
+  int64_t lines_;   // Fetched in each step.
+  sym::Expr rate_;  // Floats to advance in each step.
+};
+
 }  // namespace onefold::kernels

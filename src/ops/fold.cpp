@@ -2,6 +2,9 @@
 // something needs them dense, and the root's move straight to where they are wanted.
 #include "ops/fold.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "base/error.h"
 #include "base/integer.h"
 #include "graph/function.h"
@@ -122,6 +125,13 @@ class Step {
     if (node_.is(prim::kMap) && node_.dtype() == DType::kF32 && has_float32_loop(prim::scalar_op(node_))) {
       return float32_map();
     }
+    if (node_.is(prim::kContract) && node_.dtype() == DType::kF32 && node_.rank() > 0) {
+      const int64_t last = node_.rank() - 1;
+      const auto& a_loops = node_.attrs.get<Ints>("a_loops");
+      const auto& b_loops = node_.attrs.get<Ints>("b_loops");
+      if (std::ranges::count(a_loops, last) == 0 && !b_loops.empty() && b_loops.back() == last)
+        return float32_contraction();
+    }
     return by_reference();
   }
 
@@ -182,6 +192,31 @@ class Step {
     copy(inputs_.front(), out);
     const Array& operand = inputs_.size() == 1 ? out : inputs_.back();
     apply_strided(prim::scalar_op(node_), loops_between(operand, out), operand.start(), out.start());
+    return out;
+  }
+
+  // Each row of the result is a sum of rows of b, each times one element of a.
+  Array float32_contraction() const {
+    const Tensor a = dense(inputs_[0]);
+    const Tensor b = dense(inputs_[1]);
+    Array out = output();
+    std::fill_n(out.start(), element_count(shape_) * sizeof(float), std::byte{0});
+    Ints extents = values_of(prim::loop_extents(node_), {});
+    const int64_t row = std::exchange(extents[shape_.size() - 1], 1);
+    Ints out_loops(shape_.size());
+    std::iota(out_loops.begin(), out_loops.end(), 0);
+    const Ints strides = dense_layout(extents).strides;
+    for (int64_t step = 0; step < element_count(extents); ++step) {
+      const auto offset = [&](const Ints& loops, const Ints& shape) {
+        int64_t flat = 0;
+        for (size_t i = 0; i < loops.size(); ++i)
+          flat = (flat * shape[i]) + (step / strides[loops[i]] % extents[loops[i]]);
+        return flat;
+      };
+      add_scaled(static_cast<float>(a.at(offset(node_.attrs.get<Ints>("a_loops"), a.shape())).as_double()),
+                 b.bytes().data() + (offset(node_.attrs.get<Ints>("b_loops"), b.shape()) * sizeof(float)),
+                 out.start() + (offset(out_loops, shape_) * sizeof(float)), row);
+    }
     return out;
   }
 

@@ -196,4 +196,15 @@ void apply_strided(scalar::Op op, Loops loops, const std::byte* from, std::byte*
   run_blocks(loops, sizeof(float), float32_tile(op), from, to);
 }
 
+void add_scaled(float factor, const std::byte* from, std::byte* to, int64_t count) {
+  for (int64_t i = 0; i < count; ++i, from += sizeof(float), to += sizeof(float)) {
+    float x = 0;
+    float sum = 0;
+    std::memcpy(&x, from, sizeof x);
+    std::memcpy(&sum, to, sizeof sum);
+    sum += factor * x;
+    std::memcpy(to, &sum, sizeof sum);
+  }
+}
+
 }  // namespace onefold::ops

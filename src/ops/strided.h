@@ -22,4 +22,7 @@ bool has_float32_loop(scalar::Op op);
 // to = op(to, from), or op(from) for an operation of one operand. The bits are those of scalar::apply.
 void apply_strided(scalar::Op op, std::vector<StridedLoop> loops, const std::byte* from, std::byte* to);
 
+// to[i] += factor * from[i], on float32.
+void add_scaled(float factor, const std::byte* from, std::byte* to, int64_t count);
+
 }  // namespace onefold::ops

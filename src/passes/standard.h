@@ -20,6 +20,8 @@ Pass fold_batchnorm_to_conv2d();
 Pass simplify_inference();
 // Puts the channels last in each convolution and pool, and pushes the transposes out to the edges.
 Pass alter_op_layout();
+// At level 3, marks the convolutions that Winograd's method would finish sooner.
+Pass select_winograd();
 
 // The tables behind them.
 pattern::Rules simplify_expr_rules();

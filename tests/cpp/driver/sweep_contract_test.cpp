@@ -83,6 +83,20 @@ TEST_P(Sweep, ConvolutionAtSeededSizes) {
   }
 }
 
+TEST_P(Sweep, WinogradAtEachImageSize) {
+  for (const int64_t side : {2, 4}) {
+    ops::Window window{{1, 1}, {1, 1}, {1, side / 2}, {1, 1}, true};
+    const Value direct = ops::conv(input({k, n, m, 19}), weights({side == 2 ? 16 : 21, 19, 3, 3}), window, 1);
+    const Value y = graph::make(ops::kConv2d, direct->inputs, direct->attrs.with("winograd", side));
+    check(ops::relu(ops::add(y, input({k, 1, 1, y->shape()[3]}))),
+          {{{"k", 0}, {"n", 4}, {"m", 4}},
+           {{"k", 1}, {"n", 1}, {"m", 1}},
+           {{"k", 2}, {"n", 5}, {"m", 7}},
+           {{"k", 70}, {"n", 1}, {"m", 2}}},
+          2);
+  }
+}
+
 TEST_P(Sweep, ConvolutionOnSymbolicImages) {
   const std::vector<Sizes> sizes{{{"n", 1}, {"m", 1}}, {{"n", 2}, {"m", 9}}, {{"n", 7}, {"m", 4}}};
   check(ops::conv(input({2, 16, n, m}), weights({6, 16, 3, 3}), window(1, 2), 1), sizes);

@@ -1,0 +1,86 @@
+#include "kernels/winograd_transform.h"
+
+#include <array>
+#include <cmath>
+
+namespace onefold::kernels {
+namespace {
+
+using loop::Expr;
+
+Expr add_scaled(const Expr& sum, double factor, const Expr& x) {
+  const Expr coefficient = loop::constant(DType::kF32, factor);
+  if (!sum) return factor == 1 ? x : coefficient * x;
+  if (std::abs(factor) == 1) return factor > 0 ? sum + x : sum - x;
+  return loop::multiply_add(coefficient, x, sum);
+}
+
+// Takes the polynomial in x^2 that vanishes at each pair but `skipped`, and puts data[first + k] for x^k.
+Expr vanishing(const std::vector<double>& pairs, size_t skipped, const loop::Exprs& data, size_t first) {
+  std::vector<double> coefficients{1};  // Highest power first.
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    if (i == skipped) continue;
+    coefficients.push_back(0);
+    for (size_t k = coefficients.size() - 1; k > 0; --k)
+      coefficients[k] -= pairs[i] * pairs[i] * coefficients[k - 1];
+  }
+  Expr sum;
+  for (size_t k = 0; k < coefficients.size(); ++k)
+    sum = add_scaled(sum, coefficients[k], data[first + (2 * (coefficients.size() - 1 - k))]);
+  return sum;
+}
+
+}  // namespace
+
+// Points near 1 and near each other's reciprocals keep the rounding errors smaller than the usual 1 and 2 do.
+WinogradTransform::WinogradTransform(int outputs)
+    : pairs_(outputs == 2 ? std::vector{1.0} : std::vector{0.625, 1.5}) {}
+
+loop::Exprs WinogradTransform::input(const loop::Exprs& data) const {
+  loop::Exprs result{vanishing(pairs_, pairs_.size(), data, 0)};
+  for (size_t i = 0; i < pairs_.size(); ++i) {
+    const Expr even = vanishing(pairs_, i, data, 2);
+    const Expr odd = vanishing(pairs_, i, data, 1);
+    result.push_back(add_scaled(even, pairs_[i], odd));
+    result.push_back(add_scaled(even, -pairs_[i], odd));
+  }
+  result.push_back(vanishing(pairs_, pairs_.size(), data, 1));
+  return result;
+}
+
+loop::Exprs WinogradTransform::output(const loop::Exprs& products) const {
+  loop::Exprs result(outputs());
+  result.front() = products.front();
+  result.back() = products.back();
+  for (size_t i = 0; i < pairs_.size(); ++i) {
+    const Expr& plus = products[(2 * i) + 1];
+    const Expr& minus = products[(2 * i) + 2];
+    const std::array by_parity{plus + minus, plus - minus};
+    for (int k = 0; k < outputs(); ++k)
+      result[k] = add_scaled(result[k], std::pow(pairs_[i], k), by_parity[k % 2]);
+  }
+  return result;
+}
+
+Tensor WinogradTransform::filter_matrix() const {
+  std::vector<double> finite{0};
+  for (const double point : pairs_) finite.insert(finite.end(), {point, -point});
+  std::vector<std::array<double, 3>> rows;
+  for (const double point : finite) {
+    double scale = 1;
+    for (const double other : finite) scale /= other == point ? 1 : point - other;
+    rows.push_back({scale, scale * point, scale * point * point});
+  }
+  rows.push_back({0, 0, 1});
+
+  Tensor matrix(DType::kF32, {int64_t{points()} * points(), 9});
+  for (int64_t i = 0; i < matrix.size(); ++i) {
+    const int64_t position = i / 9;
+    const int64_t tap = i % 9;
+    matrix.set(i, Number::from_double(
+                      DType::kF32, rows[position / points()][tap / 3] * rows[position % points()][tap % 3]));
+  }
+  return matrix;
+}
+
+}  // namespace onefold::kernels
