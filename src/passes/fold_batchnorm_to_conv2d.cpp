@@ -33,7 +33,7 @@ Value by_channel(const Value& constant, const graph::Node& conv) {
 }
 
 // (conv + bias) * scale + shift as a convolution and a bias. All but the convolution may be absent.
-Value absorb(const Match& match, const Uses& uses, Affine affine) {
+Value absorb(const Match& match, const Uses& uses, const Affine& affine) {
   Value conv = match["conv"];
   Value bias = match["bias"] ? by_channel(match["bias"], *conv) : nullptr;
   if ((match["bias"] && !bias) || !uses.only_feed(match.calls(), match.root())) return nullptr;
