@@ -60,6 +60,7 @@ Value make(const Op& op, Values inputs, Attrs attrs) {
   const auto node = start_node(op, std::move(inputs), std::move(attrs));
   for (const Value& input : node->inputs) ONEFOLD_CHECK(input != nullptr);
   Call call(node->inputs, node->attrs);
+  call.op = node->op;
   if (op.infer != nullptr) {
     node->type = op.infer(call);
   } else {
@@ -91,6 +92,7 @@ Value expand(const Value& node) {
   ONEFOLD_CHECK(node->op->expand != nullptr);
   const OriginScope scope(node->origin);
   Call call(node->inputs, node->attrs);
+  call.op = node->op;
   return node->op->expand(call);
 }
 

@@ -12,6 +12,7 @@
 namespace onefold::graph {
 
 struct Node;
+struct Op;
 using Value = std::shared_ptr<const Node>;
 using Values = std::vector<Value>;
 
@@ -39,6 +40,7 @@ class Call {
   const Values& inputs;
   const Attrs& attrs;
   std::vector<Check> checks;
+  const Op* op = nullptr;  // For an expansion that several operators share.
 };
 
 // How an operator takes part in fusion. The first four are ordered from simplest to hardest.
@@ -62,6 +64,8 @@ struct Op {
   Type (*infer)(Call&) = nullptr;
   Value (*expand)(Call&) = nullptr;
   bool commutative = false;
+  std::string_view signature;  // Its inputs and attributes: see graph/signature.h.
+  std::string_view summary;
 };
 
 struct Node {

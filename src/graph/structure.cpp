@@ -44,11 +44,31 @@ Type infer_call(Call& call) {
 
 }  // namespace
 
-const Op kParameter{"parameter", OpKind::kOpaque, infer_parameter};
-const Op kConstant{"constant", OpKind::kOpaque, infer_constant};
-const Op kTuple{"tuple", OpKind::kTuple, infer_tuple};
-const Op kProject{"project", OpKind::kInjective, infer_project};
-const Op kCall{"call", OpKind::kOpaque, infer_call};
+const Op kParameter{.name = "parameter",
+                    .kind = OpKind::kOpaque,
+                    .infer = infer_parameter,
+                    .signature = "; name: string",
+                    .summary = "An argument of a function."};
+const Op kConstant{.name = "constant",
+                   .kind = OpKind::kOpaque,
+                   .infer = infer_constant,
+                   .signature = "; value: tensor",
+                   .summary = "A tensor that is known when the model is compiled."};
+const Op kTuple{.name = "tuple",
+                .kind = OpKind::kTuple,
+                .infer = infer_tuple,
+                .signature = "fields...",
+                .summary = "Several values as one."};
+const Op kProject{.name = "project",
+                  .kind = OpKind::kInjective,
+                  .infer = infer_project,
+                  .signature = "tuple; index: int",
+                  .summary = "One field of a tuple."};
+const Op kCall{.name = "call",
+               .kind = OpKind::kOpaque,
+               .infer = infer_call,
+               .signature = "arguments...; callee: function",
+               .summary = "The result of a function."};
 
 Value parameter(std::string name, Type type) {
   auto node = std::make_shared<Node>();

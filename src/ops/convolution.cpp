@@ -192,9 +192,29 @@ Value expand_avg_pool(Call& call, int64_t rank) {
 }
 
 template <Value (*kExpand)(Call&, int64_t), int64_t kRank>
-constexpr graph::Op sliding_op(std::string_view name) {
-  return {name, OpKind::kAnchor, nullptr, [](Call& call) { return kExpand(call, kRank); }};
+constexpr graph::Op sliding_op(std::string_view name, std::string_view signature, std::string_view summary) {
+  return {.name = name,
+          .kind = OpKind::kAnchor,
+          .expand = [](Call& call) { return kExpand(call, kRank); },
+          .signature = signature,
+          .summary = summary};
 }
+
+// The attributes of a Window in a signature, for each rank.
+#define WINDOW(ones, zeros)                                                          \
+  "strides: ints = " ones ", dilations: ints = " ones ", pad_before: sizes = " zeros \
+  ", pad_after: sizes = " zeros ", channels_last: flag = false"
+#define WINDOW_1D WINDOW("[1]", "[0]")
+#define WINDOW_2D WINDOW("[1, 1]", "[0, 0]")
+#define WINDOW_3D WINDOW("[1, 1, 1]", "[0, 0, 0]")
+#define CONV "x, weights; groups: int = 1, "
+#define MAX_POOL "x; size: ints, ceil_mode: flag = false, "
+#define AVG_POOL MAX_POOL "count_padding: flag = false, "
+
+constexpr std::string_view kConvSummary =
+    "Convolution with no bias. Weights are [outputs, inputs / groups, window...].";
+constexpr std::string_view kMaxPoolSummary = "The largest element of each window.";
+constexpr std::string_view kAvgPoolSummary = "The mean of each window.";
 
 const graph::Op& by_rank(const Value& x, const graph::Op& one, const graph::Op& two, const graph::Op& three) {
   if (x->rank() < 3) throw InvalidModel("{} has no spatial axis", x->type.str());
@@ -217,15 +237,22 @@ graph::Attrs pool_attrs(Ints size, const Window& window, bool ceil_mode) {
 
 }  // namespace
 
-const graph::Op kConv1d = sliding_op<expand_conv, 1>("conv1d");
-const graph::Op kConv2d = sliding_op<expand_conv, 2>("conv2d");
-const graph::Op kConv3d = sliding_op<expand_conv, 3>("conv3d");
-const graph::Op kMaxPool1d = sliding_op<expand_max_pool, 1>("max_pool1d");
-const graph::Op kMaxPool2d = sliding_op<expand_max_pool, 2>("max_pool2d");
-const graph::Op kMaxPool3d = sliding_op<expand_max_pool, 3>("max_pool3d");
-const graph::Op kAvgPool1d = sliding_op<expand_avg_pool, 1>("avg_pool1d");
-const graph::Op kAvgPool2d = sliding_op<expand_avg_pool, 2>("avg_pool2d");
-const graph::Op kAvgPool3d = sliding_op<expand_avg_pool, 3>("avg_pool3d");
+const graph::Op kConv1d = sliding_op<expand_conv, 1>("conv1d", CONV WINDOW_1D, kConvSummary);
+const graph::Op kConv2d =
+    sliding_op<expand_conv, 2>("conv2d", CONV WINDOW_2D ", winograd?: int", kConvSummary);
+const graph::Op kConv3d = sliding_op<expand_conv, 3>("conv3d", CONV WINDOW_3D, kConvSummary);
+const graph::Op kMaxPool1d =
+    sliding_op<expand_max_pool, 1>("max_pool1d", MAX_POOL WINDOW_1D, kMaxPoolSummary);
+const graph::Op kMaxPool2d =
+    sliding_op<expand_max_pool, 2>("max_pool2d", MAX_POOL WINDOW_2D, kMaxPoolSummary);
+const graph::Op kMaxPool3d =
+    sliding_op<expand_max_pool, 3>("max_pool3d", MAX_POOL WINDOW_3D, kMaxPoolSummary);
+const graph::Op kAvgPool1d =
+    sliding_op<expand_avg_pool, 1>("avg_pool1d", AVG_POOL WINDOW_1D, kAvgPoolSummary);
+const graph::Op kAvgPool2d =
+    sliding_op<expand_avg_pool, 2>("avg_pool2d", AVG_POOL WINDOW_2D, kAvgPoolSummary);
+const graph::Op kAvgPool3d =
+    sliding_op<expand_avg_pool, 3>("avg_pool3d", AVG_POOL WINDOW_3D, kAvgPoolSummary);
 
 Window window_of(const graph::Attrs& attrs) {
   return {attrs.get<Ints>("strides"), attrs.get<Ints>("dilations"), attrs.get<Shape>("pad_before"),

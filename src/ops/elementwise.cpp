@@ -27,8 +27,14 @@ Value expand_scalar_op(Call& call, scalar::Op op) {
 
 graph::Op named_after(scalar::Op op, Value (*expand)(Call&)) {
   const scalar::OpInfo& row = scalar::info(op);
-  return {row.name, row.arity == 1 ? OpKind::kElementwise : OpKind::kBroadcast, nullptr, expand,
-          row.commutative};
+  constexpr auto kInputs = std::to_array<std::string_view>({"x", "a, b", "condition, a, b"});
+  return {
+      .name = row.name,
+      .kind = row.arity == 1 ? OpKind::kElementwise : OpKind::kBroadcast,
+      .expand = expand,
+      .commutative = row.commutative,
+      .signature = kInputs.at(row.arity - 1),
+      .summary = row.arity == 1 ? "Element by element." : "Element by element, with NumPy's broadcasting."};
 }
 
 template <size_t... kOps>
@@ -85,11 +91,32 @@ Value expand_gelu(Call& call) {
 
 }  // namespace
 
-const graph::Op kCast{"cast", OpKind::kElementwise, nullptr, expand_cast};
-const graph::Op kRelu{"relu", OpKind::kElementwise, nullptr, expand_relu};
-const graph::Op kClip{"clip", OpKind::kElementwise, nullptr, expand_clip};
-const graph::Op kSigmoid{"sigmoid", OpKind::kElementwise, nullptr, expand_sigmoid};
-const graph::Op kGelu{"gelu", OpKind::kElementwise, nullptr, expand_gelu};
+const graph::Op kCast{
+    .name = "cast",
+    .kind = OpKind::kElementwise,
+    .expand = expand_cast,
+    .signature = "x; dtype: dtype",
+    .summary = "Converts each element. Floats become integers by truncation and saturate; integers wrap."};
+const graph::Op kRelu{.name = "relu",
+                      .kind = OpKind::kElementwise,
+                      .expand = expand_relu,
+                      .signature = "x",
+                      .summary = "maximum(x, 0)."};
+const graph::Op kClip{.name = "clip",
+                      .kind = OpKind::kElementwise,
+                      .expand = expand_clip,
+                      .signature = "x, low, high",
+                      .summary = "minimum(maximum(x, low), high), with bounds of rank 0."};
+const graph::Op kSigmoid{.name = "sigmoid",
+                         .kind = OpKind::kElementwise,
+                         .expand = expand_sigmoid,
+                         .signature = "x",
+                         .summary = "1 / (1 + exp(-x))."};
+const graph::Op kGelu{.name = "gelu",
+                      .kind = OpKind::kElementwise,
+                      .expand = expand_gelu,
+                      .signature = "x; tanh: flag = false",
+                      .summary = "x / 2 * (1 + erf(x / sqrt(2))), or its usual approximation by tanh."};
 
 const graph::Op& elementwise_op(scalar::Op op) {
   static const auto table = make_table(std::make_index_sequence<kScalarOps>());

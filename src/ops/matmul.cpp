@@ -86,8 +86,19 @@ Value expand_attention(Call& call) {
 
 }  // namespace
 
-const graph::Op kMatmul{"matmul", OpKind::kAnchor, nullptr, expand_matmul};
-const graph::Op kAttention{"attention", OpKind::kAttention, nullptr, expand_attention};
+const graph::Op kMatmul{
+    .name = "matmul",
+    .kind = OpKind::kAnchor,
+    .expand = expand_matmul,
+    .signature = "a, b; transpose_a: flag = false, transpose_b: flag = false",
+    .summary = "As numpy.matmul, on rank 2 or more. A flag swaps that operand's last two axes first."};
+const graph::Op kAttention{.name = "attention",
+                           .kind = OpKind::kAttention,
+                           .expand = expand_attention,
+                           .signature =
+                               "q, k, v, keep?, bias?; scale: float = 1, fill: float = 0, has_keep: flag = "
+                               "false, has_bias: flag = false, nan_to_zero: flag = false",
+                           .summary = "softmax(where(keep, scale * q * transpose(k), fill) + bias) times v."};
 
 Value matmul(Value a, Value b, bool transpose_a, bool transpose_b) {
   return make(kMatmul, {std::move(a), std::move(b)},

@@ -73,9 +73,23 @@ Value expand_batch_norm(Call& call) {
 
 }  // namespace
 
-const graph::Op kSoftmax{"softmax", OpKind::kNormalization, nullptr, expand_softmax};
-const graph::Op kLayerNorm{"layer_norm", OpKind::kNormalization, nullptr, expand_layer_norm};
-const graph::Op kBatchNorm{"batch_norm", OpKind::kBroadcast, nullptr, expand_batch_norm};
+const graph::Op kSoftmax{.name = "softmax",
+                         .kind = OpKind::kNormalization,
+                         .expand = expand_softmax,
+                         .signature = "x; axes: ints",
+                         .summary = "exp(x) over its sum along the axes."};
+const graph::Op kLayerNorm{
+    .name = "layer_norm",
+    .kind = OpKind::kNormalization,
+    .expand = expand_layer_norm,
+    .signature = "x, scale, bias; axis: int, epsilon: float = 1e-5",
+    .summary = "(x - mean) / sqrt(variance + epsilon) * scale + bias, over the axes from `axis` on."};
+const graph::Op kBatchNorm{
+    .name = "batch_norm",
+    .kind = OpKind::kBroadcast,
+    .expand = expand_batch_norm,
+    .signature = "x, scale, bias, mean, variance; axis: int = 1, epsilon: float = 1e-5",
+    .summary = "(x - mean) / sqrt(variance + epsilon) * scale + bias, with vectors along `axis`."};
 
 Value softmax(Value x, Ints axes) { return make(kSoftmax, {std::move(x)}, {{"axes", std::move(axes)}}); }
 

@@ -188,16 +188,60 @@ Type infer_contract(Call& call) {
 
 }  // namespace
 
-const graph::Op kDims{"dims", OpKind::kInjective, infer_dims};
-const graph::Op kIota{"iota", OpKind::kInjective, infer_iota};
-const graph::Op kMap{"map", OpKind::kElementwise, infer_map};
-const graph::Op kConvert{"convert", OpKind::kElementwise, infer_convert};
-const graph::Op kView{"view", OpKind::kInjective, infer_view};
-const graph::Op kPad{"pad", OpKind::kInjective, infer_pad};
-const graph::Op kConcat{"concat", OpKind::kInjective, infer_concat};
-const graph::Op kGather{"gather", OpKind::kInjective, infer_gather};
-const graph::Op kReduce{"reduce", OpKind::kReduction, infer_reduce};
-const graph::Op kContract{"contract", OpKind::kAnchor, infer_contract};
+const graph::Op kDims{.name = "dims",
+                      .kind = OpKind::kInjective,
+                      .infer = infer_dims,
+                      .signature = "; dtype: dtype = int64, shape: ints, values: sizes",
+                      .summary = "A small tensor whose elements are sizes, in row-major order."};
+const graph::Op kIota{.name = "iota",
+                      .kind = OpKind::kInjective,
+                      .infer = infer_iota,
+                      .signature = "; dtype: dtype = int64, shape: sizes, value: sizes",
+                      .summary = "out[i] = value(i), for one expression of the index."};
+const graph::Op kMap{.name = "map",
+                     .kind = OpKind::kElementwise,
+                     .infer = infer_map,
+                     .signature = "operands...; op: string",
+                     .summary = "One scalar operation. Each operand has the result's shape, or rank 0."};
+const graph::Op kConvert{.name = "convert",
+                         .kind = OpKind::kElementwise,
+                         .infer = infer_convert,
+                         .signature = "x; dtype: dtype",
+                         .summary = "The primitive behind cast."};
+const graph::Op kView{
+    .name = "view",
+    .kind = OpKind::kInjective,
+    .infer = infer_view,
+    .signature = "x; shape: sizes, index: sizes, inverse?: sizes",
+    .summary =
+        "out[i] = x[index(i)]. If it only rearranges, `inverse` gives each element's place in the result."};
+const graph::Op kPad{.name = "pad",
+                     .kind = OpKind::kInjective,
+                     .infer = infer_pad,
+                     .signature = "x, fill; before: sizes, after: sizes",
+                     .summary = "Surrounds x with `fill`, which has rank 0."};
+const graph::Op kConcat{.name = "concat",
+                        .kind = OpKind::kInjective,
+                        .infer = infer_concat,
+                        .signature = "parts...; axis: int",
+                        .summary = "Joins the parts along an axis."};
+const graph::Op kGather{
+    .name = "gather",
+    .kind = OpKind::kInjective,
+    .infer = infer_gather,
+    .signature = "data, coordinates...; axes: ints, index: sizes",
+    .summary = "Reads data at the coordinates along `axes`, and at index(i) along the other axes."};
+const graph::Op kReduce{.name = "reduce",
+                        .kind = OpKind::kReduction,
+                        .infer = infer_reduce,
+                        .signature = "x; op: string, axes: ints",
+                        .summary = "Reduces by a scalar operation. The axes stay, with size 1."};
+const graph::Op kContract{
+    .name = "contract",
+    .kind = OpKind::kAnchor,
+    .infer = infer_contract,
+    .signature = "a, b; a_loops: ints, b_loops: ints, rank: int",
+    .summary = "A sum of products over numbered loops, of which the first `rank` are the result's axes."};
 
 Value dims(DType dtype, Ints shape, sym::Exprs values) {
   return make(kDims, {}, {{"dtype", dtype}, {"shape", std::move(shape)}, {"values", std::move(values)}});

@@ -35,11 +35,31 @@ Value expand_mean(Call& call) {
 
 }  // namespace
 
-const graph::Op kSum{"sum", OpKind::kReduction, nullptr, expand_reduction<scalar::Op::kAdd>};
-const graph::Op kMean{"mean", OpKind::kReduction, nullptr, expand_mean};
-const graph::Op kProd{"prod", OpKind::kReduction, nullptr, expand_reduction<scalar::Op::kMultiply>};
-const graph::Op kMax{"max", OpKind::kReduction, nullptr, expand_reduction<scalar::Op::kMaximum>};
-const graph::Op kMin{"min", OpKind::kReduction, nullptr, expand_reduction<scalar::Op::kMinimum>};
+const graph::Op kSum{.name = "sum",
+                     .kind = OpKind::kReduction,
+                     .expand = expand_reduction<scalar::Op::kAdd>,
+                     .signature = "x; axes: ints, keepdims: flag = false",
+                     .summary = "The sum over the axes, which are in rising order."};
+const graph::Op kMean{.name = "mean",
+                      .kind = OpKind::kReduction,
+                      .expand = expand_mean,
+                      .signature = "x; axes: ints, keepdims: flag = false",
+                      .summary = "The mean over the axes, which are in rising order."};
+const graph::Op kProd{.name = "prod",
+                      .kind = OpKind::kReduction,
+                      .expand = expand_reduction<scalar::Op::kMultiply>,
+                      .signature = "x; axes: ints, keepdims: flag = false",
+                      .summary = "The product over the axes, which are in rising order."};
+const graph::Op kMax{.name = "max",
+                     .kind = OpKind::kReduction,
+                     .expand = expand_reduction<scalar::Op::kMaximum>,
+                     .signature = "x; axes: ints, keepdims: flag = false",
+                     .summary = "The largest element over the axes, which are in rising order."};
+const graph::Op kMin{.name = "min",
+                     .kind = OpKind::kReduction,
+                     .expand = expand_reduction<scalar::Op::kMinimum>,
+                     .signature = "x; axes: ints, keepdims: flag = false",
+                     .summary = "The smallest element over the axes, which are in rising order."};
 
 Value reduce(const graph::Op& op, Value x, Ints axes, bool keepdims) {
   return make(op, {std::move(x)}, {{"axes", std::move(axes)}, {"keepdims", int64_t{keepdims}}});

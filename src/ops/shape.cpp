@@ -120,12 +120,36 @@ Value expand_take(Call& call) {
 
 }  // namespace
 
-const graph::Op kReshape{"reshape", OpKind::kInjective, nullptr, expand_reshape};
-const graph::Op kTranspose{"transpose", OpKind::kInjective, nullptr, expand_transpose};
-const graph::Op kBroadcastTo{"broadcast_to", OpKind::kInjective, nullptr, expand_broadcast_to};
-const graph::Op kStridedSlice{"strided_slice", OpKind::kInjective, nullptr, expand_strided_slice};
-const graph::Op kSplit{"split", OpKind::kInjective, nullptr, expand_split};
-const graph::Op kTake{"take", OpKind::kInjective, nullptr, expand_take};
+const graph::Op kReshape{.name = "reshape",
+                         .kind = OpKind::kInjective,
+                         .expand = expand_reshape,
+                         .signature = "x; shape: sizes",
+                         .summary = "The same elements in another shape."};
+const graph::Op kTranspose{.name = "transpose",
+                           .kind = OpKind::kInjective,
+                           .expand = expand_transpose,
+                           .signature = "x; perm: ints",
+                           .summary = "Axis n of the result is axis perm[n] of x."};
+const graph::Op kBroadcastTo{.name = "broadcast_to",
+                             .kind = OpKind::kInjective,
+                             .expand = expand_broadcast_to,
+                             .signature = "x; shape: sizes",
+                             .summary = "As numpy.broadcast_to."};
+const graph::Op kStridedSlice{.name = "strided_slice",
+                              .kind = OpKind::kInjective,
+                              .expand = expand_strided_slice,
+                              .signature = "x; begin: sizes, shape: sizes, strides: ints",
+                              .summary = "out[i] = x[begin + i * strides]."};
+const graph::Op kSplit{.name = "split",
+                       .kind = OpKind::kInjective,
+                       .expand = expand_split,
+                       .signature = "x; axis: int, sizes: sizes",
+                       .summary = "A tuple of the parts of x along an axis."};
+const graph::Op kTake{.name = "take",
+                      .kind = OpKind::kInjective,
+                      .expand = expand_take,
+                      .signature = "data, indices; axis: int = 0",
+                      .summary = "As numpy.take. A negative index counts from the end."};
 
 Value reshape(Value x, Shape shape) { return make(kReshape, {std::move(x)}, {{"shape", std::move(shape)}}); }
 
