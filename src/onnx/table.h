@@ -24,12 +24,15 @@ Convert find_operator(std::string_view domain, std::string_view name, int64_t op
 
 std::span<const Row> activation_rows();
 std::span<const Row> arithmetic_rows();
+std::span<const Row> attention_rows();
 std::span<const Row> constant_rows();
+std::span<const Row> einsum_rows();
 std::span<const Row> indexing_rows();
 std::span<const Row> layout_rows();
 std::span<const Row> matmul_rows();
 std::span<const Row> normalization_rows();
 std::span<const Row> reduction_rows();
+std::span<const Row> resize_rows();
 std::span<const Row> window_rows();
 
 }  // namespace onefold::onnx

@@ -1,0 +1,102 @@
+"""ONNX's own node tests. Each gives the expected value or is refused as unsupported, never a wrong value."""
+
+import warnings
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+
+import onefold
+
+# The inputs that we need at compile time, by operator. They are made initializers.
+SHAPE_INPUTS = {
+    "CenterCropPad": [1],
+    "ConstantOfShape": [0],
+    "Dropout": [1, 2],
+    "Expand": [1],
+    "OneHot": [1],
+    "Pad": [1, 3],
+    "Range": [0, 1, 2],
+    "Reshape": [1],
+    "Resize": [1, 2, 3],
+    "Slice": [1, 2, 3, 4],
+    "Split": [1],
+    "Squeeze": [1],
+    "Tile": [1],
+    "Unsqueeze": [1],
+    "Upsample": [1],
+}
+# How many cases must be right, and not merely refused. Raise it with each new operator.
+FLOOR = 0
+EXPANDED_FLOOR = 0
+
+
+@pytest.fixture(scope="module")
+def cases():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return collect_testcases(None)
+
+
+def as_array(value):
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+
+
+def compile_case(case, inputs, opt_level):
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    shapes = {
+        node.input[position]
+        for node in model.graph.node
+        for position in SHAPE_INPUTS.get(node.op_type, [1] if node.op_type.startswith("Reduce") else [])
+        if position < len(node.input)
+    }
+    for name in shapes & inputs.keys():
+        model.graph.initializer.append(numpy_helper.from_array(as_array(inputs[name]), name))
+    return onefold.compile(model, opt_level=opt_level, threads=1, cache=False)
+
+
+def compare(case, found, wanted):
+    assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
+    if wanted.dtype.kind in "biu":
+        np.testing.assert_array_equal(found, wanted)
+        return
+    # The expected values of 16-bit floats were rounded after each step of NumPy's, and ours are rounded once.
+    rtol = max(case.rtol, {"float16": 2**-8, "bfloat16": 2**-5}.get(wanted.dtype.name, 0))
+    np.testing.assert_allclose(found.astype(float), wanted.astype(float), rtol=rtol, atol=case.atol)
+
+
+def run_case(case, opt_level):
+    for values, outputs in case.data_sets:
+        inputs = {port.name: value for port, value in zip(case.model.graph.input, values, strict=True)}
+        model = compile_case(case, inputs, opt_level)
+        results = model(*(as_array(inputs[port.name]) for port in model.inputs))
+        for found, wanted in zip(results, outputs, strict=True):
+            compare(case, found, as_array(wanted))
+
+
+def count_right(cases, opt_level):
+    right, wrong = 0, []
+    for case in cases:
+        try:
+            run_case(case, opt_level)
+            right += 1
+        except onefold.Unsupported:
+            continue
+        except (AssertionError, onefold.Error) as error:
+            wrong.append(f"{case.name}: {type(error).__name__}: {' '.join(str(error).split())[:300]}")
+    assert not wrong, "\n".join(wrong)
+    return right
+
+
+@pytest.mark.parametrize("opt_level", [0, 3])
+def test_single_operators(cases, opt_level):
+    assert count_right([case for case in cases if "_expanded" not in case.name], opt_level) >= FLOOR
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("opt_level", [0, 3])
+def test_operators_expanded_into_others(cases, opt_level):
+    assert count_right([case for case in cases if "_expanded" in case.name], opt_level) >= EXPANDED_FLOOR
