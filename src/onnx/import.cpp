@@ -219,8 +219,11 @@ class Importer {
       }
     };
     keep(view.checks().checks);
-    for (const Value& made : graph::post_order(outputs, inputs)) keep(made->checks);
+    Values results = outputs;
+    std::erase(results, nullptr);
+    for (const Value& made : graph::post_order(results, inputs)) keep(made->checks);
     for (Value& output : outputs) {
+      if (!output) continue;
       require_within_limits(output->type);
       output = evaluate_if_small(output, inputs);
     }

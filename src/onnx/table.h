@@ -8,8 +8,11 @@
 
 namespace onefold::onnx {
 
-// Builds a node's outputs. It may leave out optional ones that the node does not want.
+// Builds a node's outputs. One that is missing or null is not supported, and an error if it is wanted.
 using Convert = Values (*)(Node&);
+
+// The domain of the operators that ONNX Runtime's optimisers write into models.
+constexpr std::string_view kMicrosoft = "com.microsoft";
 
 // A row holds from its opset until the next row of the same operator.
 struct Row {

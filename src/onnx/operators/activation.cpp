@@ -19,9 +19,9 @@ Values relu(Node& node) { return {ops::relu(node.input(0))}; }
 
 Values sigmoid(Node& node) { return {ops::sigmoid(node.input(0))}; }
 
-Values gelu(Node& node) {
-  return {ops::gelu(node.input(0), node.choice("approximate", {"none", "tanh"}) == 1)};
-}
+bool is_by_tanh(Node& node) { return node.choice("approximate", {"none", "tanh"}) == 1; }
+
+Values gelu(Node& node) { return {ops::gelu(node.input(0), is_by_tanh(node))}; }
 
 Values clip_by_attributes(Node& node) {
   const Value& x = node.input(0);
@@ -82,6 +82,22 @@ Value softsign(Node& /*node*/, const Value& x) { return x / (unary(kAbs, x) + 1)
 
 Value swish(Node& node, const Value& x) { return x * ops::sigmoid(x * node.real("alpha", 1)); }
 
+Value gated(Node& node, const Value& gate) {
+  ops::require_broadcast(node.checks(), node.input(1)->shape(), gate->shape());
+  return gate * widen(node.input(1));
+}
+
+Value swiglu(Node& node, const Value& x) { return gated(node, swish(node, x)); }
+
+Value geglu(Node& node, const Value& x) { return gated(node, ops::gelu(x, is_by_tanh(node))); }
+
+Value quick_gelu(Node& node, const Value& x) { return x * ops::sigmoid(x * node.real("alpha", 1.702F)); }
+
+template <bool kByTanh>
+Value biased_gelu(Node& node, const Value& x) {
+  return ops::gelu(node.has_input(1) ? x + widen(node.input(1)) : x, kByTanh);
+}
+
 Value thresholded_relu(Node& node, const Value& x) {
   return ops::where(less(like(x, node.real("alpha", 1)), x), x, like(x, 0));
 }
@@ -99,6 +115,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"Clip", 1, clip_by_attributes},
     {"Clip", 11, clip},
     {"Elu", 1, formula<elu>},
+    {"GeGLU", 29, formula<geglu>},
     {"Gelu", 20, gelu},
     {"HardSigmoid", 1, formula<hard_sigmoid>},
     {"HardSwish", 14, formula<hard_swish>},
@@ -112,8 +129,13 @@ constexpr auto kRows = std::to_array<Row>({
     {"Sigmoid", 1, sigmoid},
     {"Softplus", 1, formula<softplus>},
     {"Softsign", 1, formula<softsign>},
+    {"SwiGLU", 28, formula<swiglu>},
     {"Swish", 24, formula<swish>},
     {"ThresholdedRelu", 10, formula<thresholded_relu>},
+    {"BiasGelu", 1, formula<biased_gelu<false>>, kMicrosoft},
+    {"FastGelu", 1, formula<biased_gelu<true>>, kMicrosoft},
+    {"Gelu", 1, gelu, kMicrosoft},
+    {"QuickGelu", 1, formula<quick_gelu>, kMicrosoft},
 });
 
 }  // namespace

@@ -23,7 +23,8 @@ Value by_head(Node& node, const Value& x, std::string_view heads_attribute) {
   const int64_t heads = node.integer(heads_attribute);
   if (heads < 1) throw InvalidModel("{} must be positive, not {}", heads_attribute, heads);
   const Shape& shape = x->shape();
-  return ops::transpose(with_shape(x, {shape[0], shape[1], heads, sym::floor_div(shape[2], heads)}), {0, 2, 1, 3});
+  return ops::transpose(with_shape(x, {shape[0], shape[1], heads, sym::floor_div(shape[2], heads)}),
+                        {0, 2, 1, 3});
 }
 
 // Undoes by_head for a result that is to have the rank of `original`.
@@ -47,7 +48,8 @@ Value padded_mask(const Value& mask, const Expr& keys) {
   if (mask->rank() == 0) return mask;
   Shape after(mask->rank());
   after.back() = sym::max(keys - mask->shape().back(), 0);
-  return pad_or_crop(mask, like(mask, is_float(mask->dtype()) ? -INFINITY : 0), Shape(mask->rank()), std::move(after));
+  return pad_or_crop(mask, like(mask, is_float(mask->dtype()) ? -INFINITY : 0), Shape(mask->rank()),
+                     std::move(after));
 }
 
 // Narrows `keep`, which may be null, by causality, the window and each sample's count of keys.
@@ -67,20 +69,23 @@ Value visible_keys(Node& node, const Shape& scores, const Expr& past, Value keep
   const Value query = positions_along(scores, 2) + offset;
   if (node.flag("is_causal")) allow(key, query);
   if (const int64_t left = node.integer("left_window_size", -1); left >= 0) allow(query - key, count(left));
-  if (const int64_t right = node.integer("right_window_size", -1); right >= 0) allow(key - query, count(right));
+  if (const int64_t right = node.integer("right_window_size", -1); right >= 0)
+    allow(key - query, count(right));
   return keep;
 }
 
 double scale_of(Node& node, const Expr& depth) {
   if (node.has("scale")) return node.real("scale");
-  if (!depth.is_constant()) throw Unsupported("the default scale needs a constant head size, not {}", depth.str());
+  if (!depth.is_constant())
+    throw Unsupported("the default scale needs a constant head size, not {}", depth.str());
   return 1 / std::sqrt(static_cast<double>(depth.offset()));
 }
 
 // Attention spelled out, for what the one operator cannot give: the scores when scaled, capped, masked and
 // normalised, and then the result.
 Values attention_stages(ops::Attention operands, double cap, DType dtype) {
-  const Value scaled = ops::matmul(as_type(operands.q, dtype), as_type(operands.k, dtype), false, true) * operands.scale;
+  const Value scaled =
+      ops::matmul(as_type(operands.q, dtype), as_type(operands.k, dtype), false, true) * operands.scale;
   const Value capped = cap > 0 ? unary(kTanh, scaled / cap) * cap : scaled;
   operands.scale = 1;
   const Value masked = ops::attention_scores(operands, capped);
@@ -115,7 +120,8 @@ Values attention(Node& node) {
   const double cap = node.real("softcap", 0);
   const int64_t stage = node.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage > 3) throw InvalidModel("qk_matmul_output_mode must be 0 to 3, not {}", stage);
-  const bool in_float64 = node.has("softmax_precision") && dtype_of(node.integer("softmax_precision")) == DType::kF64;
+  const bool in_float64 =
+      node.has("softmax_precision") && dtype_of(node.integer("softmax_precision")) == DType::kF64;
   const bool one_type = v->dtype() == dtype && (!operands.bias || operands.bias->dtype() == dtype);
   if (cap <= 0 && !node.wants_output(3) && !in_float64 && one_type) {
     return {in_layout_of(node.input(0), ops::attention(operands)), k, v};
@@ -139,7 +145,8 @@ Value rotary_embedding(Node& node, const Value& input) {
     return outer;
   };
   const auto table = [&](size_t position) {
-    const Value rows = node.has_input(3) ? ops::take(node.input(position), node.input(3), 0) : node.input(position);
+    const Value rows =
+        node.has_input(3) ? ops::take(node.input(position), node.input(3), 0) : node.input(position);
     ops::require_length(rows->rank(), 3, "the shape of the angles");
     ops::require_broadcast(node.checks(), rows->shape(), {shape[0], shape[2], pairs});
     return with_shape(widen(rows), paired({rows->shape()[0], 1, rows->shape()[1]}, 1));
@@ -149,8 +156,9 @@ Value rotary_embedding(Node& node, const Value& input) {
   const Value both = with_shape(section(x, 3, 0, rotated), paired({shape[0], shape[1], shape[2]}, 2));
   const Value first = section(both, pair_axis, 0, 1);
   const Value second = section(both, pair_axis, 1, 1);
-  Value y = with_shape(ops::prim::concat({first * cosine - second * sine, first * sine + second * cosine}, pair_axis),
-                       {shape[0], shape[1], shape[2], rotated});
+  Value y = with_shape(
+      ops::prim::concat({first * cosine - second * sine, first * sine + second * cosine}, pair_axis),
+      {shape[0], shape[1], shape[2], rotated});
   if (rotated != shape[3]) y = ops::prim::concat({y, section(x, 3, rotated, shape[3] - rotated)}, 3);
   return in_layout_of(input, y);
 }

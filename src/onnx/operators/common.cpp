@@ -84,9 +84,19 @@ Value crop(const Value& x, Shape& before, Shape& after) {
 }
 
 Value pad_or_crop(const Value& x, const Value& fill, Shape before, Shape after) {
-  Value kept = crop(x, before, after);
-  if (const Shape none(x->rank()); before == none && after == none) return kept;
-  return ops::prim::pad(kept, fill, std::move(before), std::move(after));
+  // Padding comes first, since a crop may reach into the padding of the other side.
+  const auto take_positive = [](Shape& amounts) {
+    Shape positive;
+    for (Expr& amount : amounts) {
+      positive.push_back(sym::max(amount, 0));
+      amount = sym::min(amount, 0);
+    }
+    return positive;
+  };
+  const Shape low = take_positive(before);
+  const Shape high = take_positive(after);
+  const Shape none(x->rank());
+  return crop(low == none && high == none ? x : ops::prim::pad(x, fill, low, high), before, after);
 }
 
 Value along_axis(Node& node, const Value& vector, const Value& x, int64_t axis) {

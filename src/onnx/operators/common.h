@@ -36,7 +36,7 @@ Value widen(const Value& x);
 Value section(const Value& x, int64_t axis, const Expr& begin, const Expr& count);
 // Removes elements where an amount is negative. The amounts become what is left to pad.
 Value crop(const Value& x, Shape& before, Shape& after);
-// crop, then pad with `fill`.
+// Pads with `fill` where an amount is positive, and crops where it is negative.
 Value pad_or_crop(const Value& x, const Value& fill, Shape before, Shape after);
 
 // A vector, shaped to broadcast along `axis` of x, whose size it must have.

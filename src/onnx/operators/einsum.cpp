@@ -18,9 +18,13 @@ struct Operand {
   Labels labels;
 };
 
-bool contains(const Labels& labels, int64_t label) { return std::ranges::find(labels, label) != labels.end(); }
+bool contains(const Labels& labels, int64_t label) {
+  return std::ranges::find(labels, label) != labels.end();
+}
 
-int64_t place_of(const Labels& labels, int64_t label) { return std::ranges::find(labels, label) - labels.begin(); }
+int64_t place_of(const Labels& labels, int64_t label) {
+  return std::ranges::find(labels, label) - labels.begin();
+}
 
 Labels distinct(const Labels& labels) {
   Labels result;
@@ -53,7 +57,8 @@ std::vector<Operand> parse_operands(std::string_view terms, const Values& inputs
     const std::string_view term = terms.substr(0, terms.find(','));
     terms.remove_prefix(std::min(terms.size(), term.size() + 1));
     Labels labels = parse_term(term, x->rank() - (std::ssize(term) - 3));
-    if (std::ssize(labels) != x->rank()) throw InvalidModel("the term {:?} does not fit {}", term, x->type.str());
+    if (std::ssize(labels) != x->rank())
+      throw InvalidModel("the term {:?} does not fit {}", term, x->type.str());
     ops::require_same_dtype(inputs[0], x);
     operands.push_back({inputs.size() > 2 ? widen(x) : x, std::move(labels)});
   }
@@ -84,7 +89,8 @@ Labels result_labels(std::optional<std::string_view> term, const LabelTable& tab
   Labels labels;
   if (term) {
     labels = parse_term(*term, table.empty() ? 0 : -table.begin()->first);
-    if (distinct(labels) != labels || !std::ranges::all_of(labels, [&](int64_t l) { return table.contains(l); })) {
+    if (distinct(labels) != labels ||
+        !std::ranges::all_of(labels, [&](int64_t l) { return table.contains(l); })) {
       throw InvalidModel("the result's term {:?} repeats a letter, or has one that no input has", *term);
     }
     return labels;
@@ -121,7 +127,8 @@ Operand summed(const Operand& operand, const Labels& kept) {
       axes.push_back(axis);
     }
   }
-  return {axes.empty() ? operand.value : ops::reduce(ops::kSum, operand.value, std::move(axes), false), labels};
+  return {axes.empty() ? operand.value : ops::reduce(ops::kSum, operand.value, std::move(axes), false),
+          labels};
 }
 
 Operand contracted(const Operand& a, const Operand& b, const Labels& needed) {
@@ -146,8 +153,8 @@ Values einsum(Node& node) {
   const size_t arrow = equation.find("->");
   const std::vector<Operand> operands = parse_operands(equation.substr(0, arrow), node.all_inputs());
   const LabelTable table = tabulate(node, operands);
-  const Labels wanted =
-      result_labels(arrow == std::string_view::npos ? std::nullopt : std::optional(equation.substr(arrow + 2)), table);
+  const Labels wanted = result_labels(
+      arrow == std::string_view::npos ? std::nullopt : std::optional(equation.substr(arrow + 2)), table);
 
   Operand result = regular(operands[0], table);
   for (size_t n = 1; n < operands.size(); ++n) {

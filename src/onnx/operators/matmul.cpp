@@ -8,29 +8,27 @@ namespace onefold::onnx {
 namespace {
 
 // A vector takes part as a matrix of one row or column, which the result then loses.
-Values matmul(Node& node) {
-  const Value& a = node.input(0);
-  const Value& b = node.input(1);
+Value product_of(const Value& a, const Value& b, bool transpose_a, bool transpose_b) {
   const Value product = ops::matmul(a->rank() == 1 ? with_shape(a, {1, a->shape()[0]}) : a,
-                                    b->rank() == 1 ? with_shape(b, {b->shape()[0], 1}) : b);
+                                    b->rank() == 1 ? with_shape(b, {b->shape()[0], 1}) : b,
+                                    transpose_a && a->rank() != 1, transpose_b);
   Shape shape = product->shape();
   if (a->rank() == 1) shape.erase(shape.end() - 2);
   if (b->rank() == 1) shape.pop_back();
-  return {with_shape(product, std::move(shape))};
+  return with_shape(product, std::move(shape));
 }
 
+Values matmul(Node& node) { return {product_of(node.input(0), node.input(1), false, false)}; }
+
 Value gemm(Node& node, const Value& a) {
-  node.ignore({"broadcast"});
   ops::require_same_dtype(node.input(0), node.input(1));
   const Value b = widen(node.input(1));
-  if (a->rank() != 2 || b->rank() != 2) {
-    throw InvalidModel("expected two matrices, not {} and {}", a->type.str(), b->type.str());
-  }
+  if (b->rank() != 2) throw InvalidModel("B must be a matrix, not {}", node.input(1)->type.str());
   const double alpha = node.real("alpha", 1);
   const double beta = node.real("beta", 1);
   // The factors are floats even where the matrices are not.
   const DType dtype = is_float(a->dtype()) || (alpha == 1 && beta == 1) ? a->dtype() : DType::kF64;
-  Value product = as_type(ops::matmul(a, b, node.flag("transA"), node.flag("transB")), dtype) * alpha;
+  Value product = as_type(product_of(a, b, node.flag("transA"), node.flag("transB")), dtype) * alpha;
   const Value c = node.optional_input(2);
   if (!c || beta == 0) return product;
   ops::require_same_dtype(node.input(0), c);
@@ -38,8 +36,15 @@ Value gemm(Node& node, const Value& a) {
   return product + as_type(c, dtype) * beta;
 }
 
+Value gemm_of_matrices(Node& node, const Value& a) {
+  node.ignore({"broadcast"});
+  if (a->rank() != 2) throw InvalidModel("A must be a matrix, not {}", node.input(0)->type.str());
+  return gemm(node, a);
+}
+
 constexpr auto kRows = std::to_array<Row>({
-    {"Gemm", 1, formula<gemm>},
+    {"Gemm", 1, formula<gemm_of_matrices>},
+    {"Gemm", 29, formula<gemm>},
     {"MatMul", 1, matmul},
 });
 

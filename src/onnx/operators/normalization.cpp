@@ -12,6 +12,7 @@ namespace {
 using enum scalar::Op;
 
 constexpr float kEpsilon = 1e-5F;
+constexpr float kSkipEpsilon = 1e-12F;
 
 // Before opset 13 all axes from `axis` on were taken together.
 Ints trailing_axes(Node& node, const Value& x) {
@@ -29,7 +30,11 @@ template <auto kAxes>
 Value log_softmax(Node& node, const Value& x) {
   const Ints axes = kAxes(node, x);
   const Value shifted = x - ops::reduce(ops::kMax, x, axes, true);
-  return shifted - unary(kLog, ops::reduce(ops::kSum, unary(kExp, shifted), axes, true));
+  // The maximum's own term, 1, is kept out of the sum, where it would swallow the small ones.
+  const Value is_peak = equal(shifted, like(x, 0));
+  const auto sum = [&](const Value& terms) { return ops::reduce(ops::kSum, terms, axes, true); };
+  const Value others = sum(ops::where(is_peak, like(x, 0), unary(kExp, shifted)));
+  return shifted - unary(kLog1p, others + (sum(as_type(is_peak, x->dtype())) - 1));
 }
 
 Value mean(const Value& x, const Ints& axes) { return ops::reduce(ops::kMean, x, axes, true); }
@@ -43,12 +48,13 @@ Value stashed(Node& node, const Value& x) {
   return stash_type(node) == DType::kF64 ? as_type(x, DType::kF64) : x;
 }
 
-Value normalize(Node& node, const Value& input, const Value& scale, const Value& bias, int64_t axis) {
+Value normalize(Node& node, const Value& input, const Value& scale, const Value& bias, int64_t axis,
+                float epsilon = kEpsilon) {
   ops::require_float(input);
   const Value x = stashed(node, input);
   const Value result =
       ops::layer_norm(x, as_type(scale, x->dtype()), bias ? as_type(bias, x->dtype()) : like(x, 0), axis,
-                      node.real("epsilon", kEpsilon));
+                      node.real("epsilon", epsilon));
   return as_type(result, input->dtype());
 }
 
@@ -64,13 +70,34 @@ Values layer_normalization(Node& node) {
   return {y, as_type(centre, stash_type(node)), as_type(1 / root, stash_type(node))};
 }
 
-Values rms_normalization(Node& node) {
-  const Value x = widen(stashed(node, node.input(0)));
-  const Value& scale = node.input(1);
+Value normalize_by_rms(Node& node, const Value& input, const Value& scale, float epsilon) {
+  const Value x = widen(stashed(node, input));
   ops::require_broadcast(node.checks(), scale->shape(), x->shape());
   const Ints axes = ops::range(normal_axis(node.integer("axis", -1), x->rank()), x->rank());
-  const Value normal = x * (1 / unary(kSqrt, mean(x * x, axes) + node.real("epsilon", kEpsilon)));
-  return {as_type(normal * as_type(scale, x->dtype()), scale->dtype())};
+  const Value normal = x * (1 / unary(kSqrt, mean(x * x, axes) + node.real("epsilon", epsilon)));
+  return as_type(normal * as_type(scale, x->dtype()), scale->dtype());
+}
+
+Values rms_normalization(Node& node) {
+  return {normalize_by_rms(node, node.input(0), node.input(1), kEpsilon)};
+}
+
+// The input plus the skip connection and an optional bias. It is also output 3, for the next layer.
+Value skip_sum(Node& node, size_t bias_position) {
+  Value sum = widen(node.input(0)) + widen(node.input(1));
+  if (node.has_input(bias_position)) sum = sum + widen(node.input(bias_position));
+  return as_type(sum, node.input(0)->dtype());
+}
+
+Values skip_layer_normalization(Node& node) {
+  const Value sum = skip_sum(node, 4);
+  const Value y = normalize(node, sum, node.input(2), node.optional_input(3), sum->rank() - 1, kSkipEpsilon);
+  return {y, nullptr, nullptr, sum};
+}
+
+Values skip_rms_normalization(Node& node) {
+  const Value sum = skip_sum(node, 3);
+  return {normalize_by_rms(node, sum, node.input(2), kSkipEpsilon), nullptr, nullptr, sum};
 }
 
 Values instance_normalization(Node& node) {
@@ -159,6 +186,8 @@ constexpr auto kRows = std::to_array<Row>({
     {"SimplifiedLayerNormalization", 1, rms_normalization},
     {"Softmax", 1, softmax<trailing_axes>},
     {"Softmax", 13, softmax<one_axis>},
+    {"SkipLayerNormalization", 1, skip_layer_normalization, kMicrosoft},
+    {"SkipSimplifiedLayerNormalization", 1, skip_rms_normalization, kMicrosoft},
 });
 
 }  // namespace

@@ -13,7 +13,15 @@ using enum scalar::Op;
 
 // Each in the order of its attribute's choices.
 enum class Mode : uint8_t { kNearest, kLinear, kCubic };
-enum class Coordinates : uint8_t { kHalfPixel, kSymmetric, kPytorch, kAlignCorners, kAsymmetric, kShifted, kCrop };
+enum class Coordinates : uint8_t {
+  kHalfPixel,
+  kSymmetric,
+  kPytorch,
+  kAlignCorners,
+  kAsymmetric,
+  kShifted,
+  kCrop
+};
 enum class Rounding : uint8_t { kHalfDown, kHalfUp, kDown, kUp };
 
 // Bounds the size of the graph: an antialiasing window has a gather for each tap.
@@ -49,18 +57,24 @@ Value real(const Expr& size) { return ops::size_value(DType::kF64, size); }
 Value source_coordinates(const Axis& axis, Coordinates coordinates) {
   const Value i = positions_along({axis.to}, 0, DType::kF64);
   const Value from = real(axis.from);
-  const Value to = axis.scale ? from * *axis.scale : real(axis.to);
+  const Value to = real(axis.to);
   const auto unscaled = [&](const Value& x) { return axis.scale ? x / *axis.scale : x * from / to; };
   const auto unless_single = [&](const Value& x, const Value& single) {
-    return ops::where(less(like(i, 1), real(axis.to)), x, single);
+    return ops::where(less(like(i, 1), to), x, single);
   };
   switch (coordinates) {
-    case Coordinates::kHalfPixel: return unscaled(i + 0.5) - 0.5;
-    case Coordinates::kSymmetric: return unscaled(i + 0.5) - 0.5 + (from - unscaled(real(axis.to))) * 0.5;
-    case Coordinates::kPytorch: return unless_single(unscaled(i + 0.5) - 0.5, like(i, 0));
-    case Coordinates::kAlignCorners: return unless_single(i * (from - 1) / (to - 1), like(i, 0));
-    case Coordinates::kAsymmetric: return unscaled(i);
-    case Coordinates::kShifted: return unscaled(i + 0.5);
+    case Coordinates::kHalfPixel:
+      return unscaled(i + 0.5) - 0.5;
+    case Coordinates::kSymmetric:
+      return unscaled(i + 0.5) - 0.5 + (from - unscaled(to)) * 0.5;
+    case Coordinates::kPytorch:
+      return unless_single(unscaled(i + 0.5) - 0.5, like(i, 0));
+    case Coordinates::kAlignCorners:
+      return unless_single(i * (from - 1) / (to - 1), like(i, 0));
+    case Coordinates::kAsymmetric:
+      return unscaled(i);
+    case Coordinates::kShifted:
+      return unscaled(i + 0.5);
     default: {
       const Value span = (from - 1) * (axis.crop_end - axis.crop_start);
       return unless_single(i * span / (to - 1), span * 0.5) + (from - 1) * axis.crop_start;
@@ -68,7 +82,9 @@ Value source_coordinates(const Axis& axis, Coordinates coordinates) {
   }
 }
 
-Value clamped(const Value& position, const Axis& axis) { return ops::clip(position, like(position, 0), real(axis.from - 1)); }
+Value clamped(const Value& position, const Axis& axis) {
+  return ops::clip(position, like(position, 0), real(axis.from - 1));
+}
 
 Value read(const Value& x, const Axis& axis, const Value& position) {
   return ops::take(x, as_type(clamped(position, axis), DType::kI64), axis.number);
@@ -76,9 +92,12 @@ Value read(const Value& x, const Axis& axis, const Value& position) {
 
 Value rounded(const Value& coordinate, Rounding rounding) {
   switch (rounding) {
-    case Rounding::kHalfDown: return unary(kCeil, coordinate - 0.5);
-    case Rounding::kHalfUp: return unary(kFloor, coordinate + 0.5);
-    default: return unary(rounding == Rounding::kDown ? kFloor : kCeil, coordinate);
+    case Rounding::kHalfDown:
+      return unary(kCeil, coordinate - 0.5);
+    case Rounding::kHalfUp:
+      return unary(kFloor, coordinate + 0.5);
+    default:
+      return unary(rounding == Rounding::kDown ? kFloor : kCeil, coordinate);
   }
 }
 
@@ -90,7 +109,8 @@ Value repeated(const Value& x, const Axis& axis, const Method& method) {
     return nullptr;
   }
   const bool centred = method.coordinates <= Coordinates::kPytorch && method.rounding <= Rounding::kHalfUp;
-  if (!centred && (method.coordinates != Coordinates::kAsymmetric || method.rounding != Rounding::kDown)) return nullptr;
+  if (!centred && (method.coordinates != Coordinates::kAsymmetric || method.rounding != Rounding::kDown))
+    return nullptr;
   Shape shape = x->shape();
   shape[axis.number] = axis.to;
   Exprs index = sym::axes(shape);
@@ -107,7 +127,8 @@ Value filter(const Value& distance, const Method& method) {
   return ops::where(less(d, like(d, 1)), near, ops::where(less(d, like(d, 2)), far, like(d, 0)));
 }
 
-Value interpolated(Node& node, const Value& x, const Axis& axis, const Method& method, const Value& coordinate) {
+Value interpolated(Node& node, const Value& x, const Axis& axis, const Method& method,
+                   const Value& coordinate) {
   const auto scale = method.antialias ? axis.known_scale() : 1;
   const double shrink = std::min(scale.value_or(0), 1.0);
   const double radius = method.mode == Mode::kLinear ? 1 : 2;
@@ -121,7 +142,8 @@ Value interpolated(Node& node, const Value& x, const Axis& axis, const Method& m
   for (int64_t tap = 1 - reach; tap <= reach; ++tap) {
     const Value position = unary(kFloor, coordinate) + static_cast<double>(tap);
     Value weight = filter((position - coordinate) * shrink, method);
-    if (method.exclude_outside) weight = ops::where(equal(position, clamped(position, axis)), weight, like(weight, 0));
+    if (method.exclude_outside)
+      weight = ops::where(equal(position, clamped(position, axis)), weight, like(weight, 0));
     total = total ? total + weight : weight;
     positions.push_back(position);
     weights.push_back(weight);
@@ -184,7 +206,8 @@ std::vector<Axis> axes_by_scales(const Value& x, const Ints& numbers, const std:
 std::vector<Axis> axes_by_sizes(Node& node, const Ints& numbers, const Exprs& sizes) {
   ops::require_length(sizes.size(), std::ssize(numbers), "the list of sizes");
   std::vector<Axis> axes;
-  for (size_t i = 0; i < numbers.size(); ++i) axes.push_back({numbers[i], node.input(0)->shape()[numbers[i]], sizes[i]});
+  for (size_t i = 0; i < numbers.size(); ++i)
+    axes.push_back({numbers[i], node.input(0)->shape()[numbers[i]], sizes[i]});
   const size_t policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (policy == 0) return axes;
   double common = policy == 1 ? INFINITY : 0;
@@ -195,7 +218,8 @@ std::vector<Axis> axes_by_sizes(Node& node, const Ints& numbers, const Exprs& si
   }
   for (Axis& axis : axes) {
     axis.scale = common;
-    axis.to = Number::from_double(DType::kI64, (common * static_cast<double>(axis.from.offset())) + 0.5).as_int();
+    axis.to =
+        Number::from_double(DType::kI64, (common * static_cast<double>(axis.from.offset())) + 0.5).as_int();
   }
   return axes;
 }
@@ -214,10 +238,12 @@ Values upsample(Node& node) { return resize_plainly(node, node.reals_input(1)); 
 
 Method method_of(Node& node) {
   return {static_cast<Mode>(node.choice("mode", {"nearest", "linear", "cubic"})),
-          static_cast<Coordinates>(node.choice("coordinate_transformation_mode",
-                                               {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                                                "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
-          static_cast<Rounding>(node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+          static_cast<Coordinates>(
+              node.choice("coordinate_transformation_mode",
+                          {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                           "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
+          static_cast<Rounding>(
+              node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
           node.real("cubic_coeff_a", -0.75F),
           node.flag("exclude_outside"),
           node.flag("antialias"),
@@ -226,7 +252,9 @@ Method method_of(Node& node) {
 
 Values resize(Node& node) {
   // An empty tensor stands for an omitted input.
-  const auto given = [&](size_t position) { return node.has_input(position) && node.input(position)->shape() != Shape{0}; };
+  const auto given = [&](size_t position) {
+    return node.has_input(position) && node.input(position)->shape() != Shape{0};
+  };
   const Value& x = node.input(0);
   const Method method = method_of(node);
   const Ints numbers = normal_axes(node.ints("axes", ops::range(0, x->rank())), x->rank());
