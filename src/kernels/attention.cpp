@@ -244,7 +244,7 @@ class AttentionGenerator {
 
 bool has_attention_kernel(const graph::Node& node) {
   if (!node.is(ops::kAttention) || node.dtype() != DType::kF32 ||
-      node.shape().back().constant().value_or(0) == 0)
+      node.shape().back().constant().value_or(0) < 2)
     return false;
   const auto has_whole_batch = [&](const Value& operand) {
     return operand->rank() == node.rank() &&
