@@ -28,11 +28,10 @@ SHAPE_INPUTS = {
     "Unsqueeze": [1],
     "Upsample": [1],
 }
-# Its expected values count the overhang of ceil_mode as padding. ONNX's other cases, ONNX Runtime and
-# PyTorch do not.
+# Its expected values count the overhang of ceil_mode as padding. ONNX Runtime does not, nor do we.
 DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
 # How many cases must be right, and not merely refused. Raise it with each new operator.
-FLOOR = 985
+FLOOR = 993
 EXPANDED_FLOOR = 0
 
 
