@@ -6,12 +6,12 @@
 #include <cstdlib>
 #include <new>
 
+#include "base/cache_line.h"
 #include "base/error.h"
 
 namespace onefold {
 namespace {
 
-constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 
 Bytes allocate_huge(size_t size) {

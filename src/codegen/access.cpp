@@ -75,10 +75,11 @@ Value* Access::atom(const sym::AtomPtr& atom) {
   } else {
     b = b_.CreateBinaryIntrinsic(intrinsic::smax, b, llvm::ConstantInt::get(b->getType(), 1));
   }
-  if (atom->nonnegative) return b_.CreateUDiv(a, b);
+  // Frozen, a quotient is opaque to loop strength reduction, which would compute it again in inner loops.
+  if (atom->nonnegative) return b_.CreateFreeze(b_.CreateUDiv(a, b));
   // For negative a, floor(a / b) = ~(~a / b).
   Value* sign = b_.CreateAShr(a, 63);
-  return b_.CreateXor(b_.CreateUDiv(b_.CreateXor(a, sign), b), sign);
+  return b_.CreateFreeze(b_.CreateXor(b_.CreateUDiv(b_.CreateXor(a, sign), b), sign));
 }
 
 Value* Access::index(const sym::Expr& e) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/cache_line.h"
 #include "base/integer.h"
 #include "driver/size_table.h"
 #include "fusion/fuse_ops.h"
@@ -18,8 +19,6 @@ using runtime::BufferRef;
 using runtime::SizeId;
 using Space = BufferRef::Space;
 using Op = runtime::SizeStep::Op;
-
-constexpr int64_t kCacheLine = 64;
 
 // The same packing of the very same constants.
 bool same_weight(const Value& a, const Value& b) {

@@ -57,7 +57,12 @@ sym::Exprs merge_axes(const sym::Exprs& variables, const sym::Exprs& uses, sym::
 Movement movement(const loop::Expr& value, const sym::Expr& variable) {
   Movement result;
   loop::for_each_node(value, [&](const loop::Expr& node) {
-    if (node->kind != loop::ExprNode::Kind::kLoad || !sym::depends_on(node->index, variable)) return;
+    const auto moves = [&](const sym::Expr& index) { return sym::depends_on(index, variable); };
+    // Each lane would look up a place of its own, which outweighs the contiguous load of the coordinates.
+    if (node->kind == loop::ExprNode::Kind::kLookup &&
+        std::ranges::any_of(loop::indices_in(node->operands[0]), moves))
+      result.scattered += 2;
+    if (node->kind != loop::ExprNode::Kind::kLoad || !moves(node->index)) return;
     ++(sym::stride_of(node->index, variable) == sym::Expr(1) ? result.contiguous : result.scattered);
   });
   return result;

@@ -107,8 +107,7 @@ class ContractGenerator {
               .constant_b = problem_.is_constant(b_node_)};
     const sym::Expr row = sym::index("row", sizes_.rows);
     const auto row_stride = sym::stride_of(sym::substitute(a_value_->index, row_at(row)), row);
-    sizes_.row_pointers =
-        !a_is_load() || !a_value_->guard.empty() || !row_stride || !row_stride->is_constant();
+    if (a_is_load() && a_value_->guard.empty() && row_stride) sizes_.row_stride = row_stride->constant();
     schedule_ = choose_schedule(sizes_, problem_.target);
   }
 
@@ -203,6 +202,7 @@ class ContractGenerator {
   void emit_tile(const TileShape& shape, const sym::Expr& number, const RowOf& row_of) {
     std::vector<sym::Bindings> rows;
     for (int r = 0; r < shape.rows; ++r) rows.push_back(fixed_ + row_at(row_of(r)));
+    b_.branch({chunk_ + 1 - chunks_}, [&] { prefetch_epilogue(shape, row_of); });
     Tile tile(b_, shape);
     const sym::Expr parked = number * shape.rows * shape.width();
     b_.branch({chunk_ - 1}, [&] { tile.load(partial_sums_, parked, shape.width()); });
@@ -211,6 +211,14 @@ class ContractGenerator {
     b_.branch(
         {chunks_ - chunk_ - 2}, [&] { tile.store(partial_sums_, parked, shape.width()); },
         [&] { emit_epilogue(tile, shape, rows, row_of); });
+  }
+
+  // The tile's sums take long enough for the lines that its epilogue touches to arrive meanwhile.
+  void prefetch_epilogue(const TileShape& shape, const RowOf& row_of) {
+    b_.loop("r", shape.rows, [&](const sym::Expr& r) {
+      epilogue_.prefetch(b_, fixed_ + row_at(row_of(r)) + sym::Bindings{{column_, first_column_}}, column_,
+                         shape.width());
+    });
   }
 
   void emit_inner_loop(Tile& tile, const sym::Expr& number, const std::vector<sym::Bindings>& rows,
@@ -222,7 +230,7 @@ class ContractGenerator {
     };
     // Where padding depends only on the outer loops, each row gets a pointer: to its data, or to zeros.
     std::vector<loop::Buffer> pointers;
-    if (sizes_.row_pointers && a_is_load() && !mentions(a_value_->guard, depth_.back()) &&
+    if (!sizes_.row_stride && a_is_load() && !mentions(a_value_->guard, depth_.back()) &&
         sym::stride_of(a_value_->index, depth_.back()) == sym::Expr(1) &&
         extent_of(depth_.back()).is_constant()) {
       for (const sym::Bindings& row : rows) {

@@ -15,6 +15,12 @@ constexpr int kOtherAddressRegisters = 5;
 constexpr int kMaxRows = 14;
 constexpr int64_t kMinTasks = 8;
 
+int most_rows(const ContractSizes& sizes, const target::Target& target) {
+  if (!sizes.row_stride) return target.address_registers - kOtherAddressRegisters;
+  // Rows that lie a multiple of half a page apart crowd into one or two sets of L1, which has 8 to 12 ways.
+  return *sizes.row_stride * kFloatBytes % 2048 == 0 ? 8 : kMaxRows;
+}
+
 sym::Expr choose_chunk(const sym::Expr& outer_depth, int64_t most) {
   if (!outer_depth.is_constant()) return most;
   const int64_t depth = std::max<int64_t>(outer_depth.offset(), 1);
@@ -34,9 +40,7 @@ std::string ContractSchedule::str() const {
 
 ContractSchedule choose_schedule(const ContractSizes& sizes, const target::Target& target) {
   ContractSchedule s;
-  s.tile =
-      choose_tile(sizes.rows, sizes.columns,
-                  sizes.row_pointers ? target.address_registers - kOtherAddressRegisters : kMaxRows, target);
+  s.tile = choose_tile(sizes.rows, sizes.columns, most_rows(sizes, target), target);
   const auto estimate = [](const sym::Expr& size) { return std::max<int64_t>(sym::estimate(size), 1); };
 
   // The chunk in use and the one being fetched share L2 with the rows.

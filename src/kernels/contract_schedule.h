@@ -1,6 +1,7 @@
 // How a contraction is cut up: a pure function of its sizes and the target.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "kernels/tile.h"
@@ -15,7 +16,7 @@ struct ContractSizes {
   sym::Expr outer_depth;  // The outermost summed axis, which is the one that gets cut.
   sym::Expr inner_depth;  // All the others together.
   bool constant_b = false;
-  bool row_pointers = false;  // The rows of a tile are not a constant distance apart.
+  std::optional<int64_t> row_stride;  // Of a, in elements. Without one, each row of a tile needs a pointer.
 };
 
 // A task is a block of row tiles times one panel of columns. It walks the depth in chunks, and within each

@@ -1,5 +1,6 @@
 #include "kernels/epilogue.h"
 
+#include "base/cache_line.h"
 #include "ops/primitives.h"
 
 namespace onefold::kernels {
@@ -42,6 +43,20 @@ void Epilogue::emit(loop::Builder& builder, const sym::Bindings& indices, const 
                     const loop::Expr& element) const {
   builder.store(out, sym::substitute(offset, indices),
                 loop::substitute(value, {indices, guard, {{input, element}}}), guard);
+}
+
+void Epilogue::prefetch(loop::Builder& builder, const sym::Bindings& indices, const sym::Expr& axis,
+                        int64_t count) const {
+  if (sym::stride_of(offset, axis) != sym::Expr(1)) return;
+  const sym::Expr start = sym::substitute(offset, indices);
+  const auto fetch = [&](const loop::Buffer& buffer) {
+    for (int64_t i = 0; i < count; i += kCacheLine / byte_size(buffer->dtype))
+      builder.prefetch(buffer, start + i, loop::Cache::kL1);
+  };
+  loop::for_each_node(value, [&](const loop::Expr& node) {
+    if (node->kind == loop::ExprNode::Kind::kLoad && node->index == offset) fetch(node->buffer);
+  });
+  fetch(out);
 }
 
 std::optional<Epilogue> find_epilogue(const Problem& problem, Elements& elements, const graph::Value& anchor,

@@ -36,6 +36,10 @@ struct Epilogue {
   // Stores the result for one element or vector of the anchor.
   void emit(loop::Builder& builder, const sym::Bindings& indices, const loop::Guard& guard,
             const loop::Expr& element) const;
+  // Fetches the lines that `count` elements from `indices` on, along `axis`, will be stored to or will read
+  // from other tensors of the result's size.
+  void prefetch(loop::Builder& builder, const sym::Bindings& indices, const sym::Expr& axis,
+                int64_t count) const;
 };
 
 // For the anchor's element at `index`. Nothing if the root needs several of the anchor's elements at once.

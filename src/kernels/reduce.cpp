@@ -1,5 +1,7 @@
 #include "kernels/reduce.h"
 
+#include <algorithm>
+
 #include "kernels/axes.h"
 #include "kernels/reduce_across.h"
 #include "kernels/reduce_along.h"
@@ -28,8 +30,8 @@ std::optional<Kernel> reduce_kernel(const Problem& problem) {
   for (const sym::Expr& axis : r.kept) {
     if (across.is_constant() || fitness(r, axis, lanes) >= fitness(r, across, lanes)) across = axis;
   }
-  const bool along = !r.reduced.empty() &&
-                     (r.kept.empty() || fitness(r, r.reduced.back(), lanes) > fitness(r, across, lanes));
+  const bool along = !r.reduced.empty() && (r.kept.empty() || fitness(r, r.reduced.back(), lanes) >=
+                                                                  std::max(fitness(r, across, lanes), -1));
   std::string schedule = along ? emit_reduce_along(builder, problem.target, r)
                                : emit_reduce_across(builder, problem.target, r, across);
   const sym::Expr terms =

@@ -2,14 +2,10 @@
 
 #include <algorithm>
 
+#include "base/cache_line.h"
 #include "base/error.h"
 
 namespace onefold::loop {
-namespace {
-
-constexpr int64_t kCacheLine = 64;
-
-}  // namespace
 
 // The first line of scratch memory holds the key of `once`.
 Builder::Builder() : function_{.scratch_bytes = kCacheLine, .task = sym::index("task", 1)} {}

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
+#include "base/cache_line.h"
+
 namespace onefold::plan {
 namespace {
-
-constexpr int64_t kCacheLine = 64;
 
 void add_tenant(sym::Exprs& sizes, const sym::Expr& bytes) {
   if (std::ranges::any_of(sizes, [&](const sym::Expr& size) { return sym::prove_less_equal(bytes, size); }))
