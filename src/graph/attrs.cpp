@@ -19,9 +19,14 @@ Attrs& Attrs::operator=(Attrs other) noexcept {
   return *this;
 }
 
-Attrs Attrs::with(std::string_view key, Attr value) const {
+Attrs Attrs::without(std::string_view key) const {
   Attrs result = *this;
   std::erase_if(result.entries_, [&](const Entry& entry) { return entry.first == key; });
+  return result;
+}
+
+Attrs Attrs::with(std::string_view key, Attr value) const {
+  Attrs result = without(key);
   const auto place =
       std::ranges::find_if(result.entries_, [&](const Entry& entry) { return entry.first > key; });
   result.entries_.emplace(place, key, std::move(value));

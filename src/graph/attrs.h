@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "graph/type.h"
 #include "sym/expr.h"
 
 namespace onefold::graph {
@@ -18,7 +19,7 @@ struct Function;
 using FunctionPtr = std::shared_ptr<const Function>;
 
 // A flag is an integer, 0 or 1.
-using Attr = std::variant<int64_t, double, std::string, DType, Ints, sym::Exprs, Tensor, FunctionPtr>;
+using Attr = std::variant<int64_t, double, std::string, DType, Ints, sym::Exprs, Tensor, FunctionPtr, Type>;
 
 class Attrs {
  public:
@@ -42,6 +43,7 @@ class Attrs {
   }
   bool flag(std::string_view key) const { return has(key) && get<int64_t>(key) != 0; }
   Attrs with(std::string_view key, Attr value) const;
+  Attrs without(std::string_view key) const;
   // Sorted by key.
   const std::vector<Entry>& entries() const { return entries_; }
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/integer.h"
+#include "graph/effects.h"
 
 namespace onefold::graph {
 namespace {
@@ -20,6 +21,9 @@ struct AttrHash {
   size_t operator()(const std::string& value) const { return hash_text(value); }
   size_t operator()(const sym::Expr& value) const { return value.hash(); }
   size_t operator()(const FunctionPtr& value) const { return structural_hash(*value); }
+  size_t operator()(const Type& value) const {
+    return hash_combine((*this)(value.shape), (*this)(value.fields));
+  }
   size_t operator()(const Tensor& value) const {
     return hash_combine((*this)(value.shape()), hash_text(value.bytes().view().substr(0, kHashedBytes)));
   }
@@ -38,7 +42,7 @@ Values number_nodes(const Function& function, Numbering& numbering) {
   for (const Value& param : function.params) numbering.emplace(param.get(), numbering.size());
   Values inner;
   for (const Value& node : function.nodes) {
-    if (node->inputs.empty()) continue;
+    if (node->inputs.empty() && !has_effect(*node)) continue;
     numbering.emplace(node.get(), numbering.size());
     inner.push_back(node);
   }
@@ -73,7 +77,7 @@ bool structural_equal(const Attrs& a, const Attrs& b) {
 // Nodes are listed in an order that follows from the structure, so equal functions agree place by place.
 bool structural_equal(const Function& a, const Function& b) {
   if (&a == &b) return true;
-  if (!structural_equal(a.attrs, b.attrs) ||
+  if (!structural_equal(a.attrs.without(kBoundaryKey), b.attrs.without(kBoundaryKey)) ||
       !std::ranges::equal(a.params, b.params, {}, &Node::type, &Node::type))
     return false;
   Numbering in_a;
@@ -92,6 +96,19 @@ bool structural_equal(const Function& a, const Function& b) {
   return std::ranges::equal(inner_a, inner_b, same_node) && same_operand(a.result, b.result);
 }
 
+bool structural_equal(const Module& a, const Module& b) {
+  return std::ranges::equal(a.functions, b.functions, [](const auto& x, const auto& y) {
+    return x.first == y.first && structural_equal(*x.second, *y.second);
+  });
+}
+
+size_t structural_hash(const Module& module) {
+  size_t hash = 0;
+  for (const auto& [name, function] : module.functions)
+    hash = hash_combine(hash_combine(hash, hash_text(name)), structural_hash(*function));
+  return hash;
+}
+
 size_t structural_hash(const Attrs& attrs) {
   size_t hash = 0;
   for (const auto& [key, value] : attrs.entries()) hash = hash_combine(hash, std::visit(AttrHash(), value));
@@ -104,7 +121,7 @@ size_t structural_hash(const Function& function) {
     const auto place = numbering.find(operand.get());
     return place == numbering.end() ? hash_operation(operand) : place->second;
   };
-  size_t hash = structural_hash(function.attrs);
+  size_t hash = structural_hash(function.attrs.without(kBoundaryKey));
   for (const Value& param : function.params) hash = hash_combine(hash, AttrHash()(param->shape()));
   for (const Value& node : number_nodes(function, numbering)) {
     hash = hash_combine(hash, hash_operation(node));

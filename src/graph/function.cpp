@@ -5,10 +5,13 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "graph/effects.h"
 #include "graph/structure.h"
 
 namespace onefold::graph {
 namespace {
+
+constexpr int kDeepestNesting = 200;
 
 using Renaming = std::unordered_map<const Node*, Value>;
 
@@ -56,6 +59,15 @@ Values post_order(const Values& roots, const Values& boundary) {
 
 FunctionPtr make_function(Values params, Value result, Attrs attrs, std::vector<Check> checks) {
   Values nodes = post_order({result}, params);
+  if (Value ordered = with_effects_listed(result, nodes); ordered != result) {
+    result = std::move(ordered);
+    nodes = post_order({result}, params);
+  }
+  int nesting = 0;
+  for (const Value& node : nodes) {
+    for (const FunctionPtr& inner : functions_in(*node)) nesting = std::max(nesting, inner->nesting + 1);
+  }
+  if (nesting > kDeepestNesting) throw Unsupported("functions are nested more than {} deep", kDeepestNesting);
   std::unordered_multimap<size_t, sym::Expr> known;
   const auto is_new = [&](const sym::Expr& condition) {
     const auto [first, last] = known.equal_range(condition.hash());
@@ -70,8 +82,8 @@ FunctionPtr make_function(Values params, Value result, Attrs attrs, std::vector<
         checks.push_back({check.nonnegative, describe(*node) + ": " + check.message});
     }
   }
-  return std::make_shared<const Function>(
-      Function{std::move(params), std::move(nodes), std::move(result), std::move(checks), std::move(attrs)});
+  return std::make_shared<const Function>(Function{std::move(params), std::move(nodes), std::move(result),
+                                                   std::move(checks), std::move(attrs), nesting});
 }
 
 FunctionPtr transform(const FunctionPtr& function, const Replace& replace) {
@@ -82,6 +94,33 @@ FunctionPtr transform(const FunctionPtr& function, const Replace& replace) {
 
 Value transform(const Value& root, const Values& boundary, const Replace& replace) {
   return rebuild(post_order({root}, boundary), root, {}, replace);
+}
+
+FunctionPtr rewrite_functions(const FunctionPtr& function, const RewriteFunction& rewrite) {
+  if (function->nesting == 0) return rewrite(function);
+  const RewriteFunction inner = [&](const FunctionPtr& nested) { return rewrite_functions(nested, rewrite); };
+  return rewrite(transform(function, [&](const Value&, const Value& node) {
+    return node->is(kCall) ? node : with_functions(node, inner);
+  }));
+}
+
+Value with_functions(const Value& node, const RewriteFunction& rewrite) {
+  std::optional<Attrs> changed;
+  for (const auto& [key, value] : node->attrs.entries()) {
+    const auto* function = std::get_if<FunctionPtr>(&value);
+    if (function == nullptr) continue;
+    if (FunctionPtr next = rewrite(*function); next != *function)
+      changed = changed.value_or(node->attrs).with(key, std::move(next));
+  }
+  return changed ? remake(node, node->inputs, std::move(*changed)) : node;
+}
+
+std::vector<FunctionPtr> functions_in(const Node& node) {
+  std::vector<FunctionPtr> functions;
+  for (const auto& [key, value] : node.attrs.entries()) {
+    if (const auto* function = std::get_if<FunctionPtr>(&value)) functions.push_back(*function);
+  }
+  return functions;
 }
 
 Value inline_call(const Function& function, const Values& arguments) {

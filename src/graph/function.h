@@ -10,15 +10,26 @@
 
 namespace onefold::graph {
 
+// Attributes of functions.
+inline constexpr std::string_view kPrimitiveKey = "primitive";  // A flag: the function is a fused group.
+inline constexpr std::string_view kCompositeKey = "composite";  // The name of the pattern that made it.
+inline constexpr std::string_view kBackendKey = "backend";      // The back end that owns it.
+inline constexpr std::string_view kSymbolKey = "symbol";        // Its name outside the module.
+// Why a group did not join its users. A note for people, which structural equality does not see.
+inline constexpr std::string_view kBoundaryKey = "boundary";
+
+// A function is closed: it reads no value but its parameters, even if it lies inside another function.
 struct Function {
   Values params;
-  Values nodes;  // All that the result needs but the parameters, each after its inputs.
+  Values nodes;  // All that the result needs but the parameters, each after its inputs. Effects are in order.
   Value result;
   std::vector<Check> checks;  // They outlive the nodes that asked for them.
   Attrs attrs;
+  int nesting = 0;  // How deep functions lie inside it.
 };
 
-// Adds the nodes' own checks to `checks`.
+// Adds the nodes' own checks to `checks`, and puts a result with effects in the form of graph/effects.h.
+// Throws Unsupported if functions are nested so deeply that a walk could run out of stack.
 FunctionPtr make_function(Values params, Value result, Attrs attrs = {}, std::vector<Check> checks = {});
 
 struct Module {
@@ -40,6 +51,15 @@ FunctionPtr transform(const FunctionPtr& function, const Replace& replace);
 
 // The same, for what lies between `boundary` and `root`.
 Value transform(const Value& root, const Values& boundary, const Replace& replace);
+
+// Applies `rewrite` to the branches, loop bodies and closures in a function, innermost first, and then to the
+// function itself. The callees of kCall are left alone. `rewrite` keeps a function's type.
+using RewriteFunction = std::function<FunctionPtr(const FunctionPtr&)>;
+FunctionPtr rewrite_functions(const FunctionPtr& function, const RewriteFunction& rewrite);
+// The node with `rewrite` applied to each function among its attributes; the node itself if none changes.
+Value with_functions(const Value& node, const RewriteFunction& rewrite);
+// The functions among a node's attributes.
+std::vector<FunctionPtr> functions_in(const Node& node);
 
 // The function's result, computed from `arguments`.
 Value inline_call(const Function& function, const Values& arguments);

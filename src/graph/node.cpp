@@ -1,9 +1,12 @@
 #include "graph/node.h"
 
+#include <atomic>
 #include <unordered_set>
 
 #include "base/error.h"
+#include "graph/effects.h"
 #include "graph/function.h"
+#include "graph/sizes.h"
 
 namespace onefold::graph {
 namespace {
@@ -16,6 +19,25 @@ std::shared_ptr<Node> start_node(const Op& op, Values inputs, Attrs attrs) {
   node->inputs = std::move(inputs);
   node->attrs = std::move(attrs);
   node->origin = current_origin;
+  return node;
+}
+
+Value typed_node(const Op& op, Values inputs, Attrs attrs) {
+  const auto node = start_node(op, std::move(inputs), std::move(attrs));
+  for (const Value& input : node->inputs) ONEFOLD_CHECK(input != nullptr);
+  Call call(node->inputs, node->attrs);
+  call.op = node->op;
+  if (op.infer != nullptr) {
+    node->type = op.infer(call);
+    name_unknown_sizes(node->type, node->attrs);
+  } else {
+    const Value result = op.expand(call);
+    node->type = result->type;
+    for (const Value& inner : post_order({result}, node->inputs)) {
+      call.checks.insert(call.checks.end(), inner->checks.begin(), inner->checks.end());
+    }
+  }
+  node->checks = std::move(call.checks);
   return node;
 }
 
@@ -56,22 +78,20 @@ Node::~Node() {
   }
 }
 
+uint64_t Node::next_serial() {
+  static std::atomic<uint64_t> count = 0;
+  return count.fetch_add(1, std::memory_order_relaxed);
+}
+
 Value make(const Op& op, Values inputs, Attrs attrs) {
-  const auto node = start_node(op, std::move(inputs), std::move(attrs));
-  for (const Value& input : node->inputs) ONEFOLD_CHECK(input != nullptr);
-  Call call(node->inputs, node->attrs);
-  call.op = node->op;
-  if (op.infer != nullptr) {
-    node->type = op.infer(call);
-  } else {
-    const Value result = op.expand(call);
-    node->type = result->type;
-    for (const Value& inner : post_order({result}, node->inputs)) {
-      call.checks.insert(call.checks.end(), inner->checks.begin(), inner->checks.end());
-    }
-  }
-  node->checks = std::move(call.checks);
+  Value node = typed_node(op, std::move(inputs), std::move(attrs));
+  EffectLog::record(node);
   return node;
+}
+
+Value remake(const Value& node, Values inputs, Attrs attrs) {
+  const OriginScope scope(node->origin);
+  return typed_node(*node->op, std::move(inputs), std::move(attrs));
 }
 
 Value with_inputs(const Value& node, Values inputs) {
@@ -80,7 +100,7 @@ Value with_inputs(const Value& node, Values inputs) {
   bool same_types = inputs.size() == node->inputs.size();
   for (size_t i = 0; same_types && i < inputs.size(); ++i)
     same_types = inputs[i]->type == node->inputs[i]->type;
-  if (!same_types) return make(*node->op, std::move(inputs), node->attrs);
+  if (!same_types) return typed_node(*node->op, std::move(inputs), node->attrs);
   // A type follows from the inputs' types alone, so there is no need to infer it again.
   const auto copy = start_node(*node->op, std::move(inputs), node->attrs);
   copy->type = node->type;
@@ -101,6 +121,12 @@ OriginScope::OriginScope(Origin origin) : outer_(std::exchange(current_origin, s
 OriginScope OriginScope::of(const Values& nodes) { return OriginScope(merged_origin(nodes)); }
 
 OriginScope::~OriginScope() { current_origin = std::move(outer_); }
+
+std::vector<Type> types_of(const Values& nodes) {
+  std::vector<Type> types;
+  for (const Value& node : nodes) types.push_back(node->type);
+  return types;
+}
 
 Origin merged_origin(const Values& nodes) {
   Origin origin;

@@ -64,6 +64,7 @@ struct Op {
   Type (*infer)(Call&) = nullptr;
   Value (*expand)(Call&) = nullptr;
   bool commutative = false;
+  bool effect = false;  // See graph/effects.h. Such an operator is opaque.
   std::string_view signature;  // Its inputs and attributes: see graph/signature.h.
   std::string_view summary;
 };
@@ -75,7 +76,9 @@ struct Node {
   Type type;
   Origin origin;
   std::vector<Check> checks;
+  uint64_t serial = next_serial();  // Larger in a node that was made later.
 
+  static uint64_t next_serial();
   Node() = default;
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
@@ -87,10 +90,13 @@ struct Node {
   int64_t rank() const { return static_cast<int64_t>(type.shape.size()); }
 };
 
-// Throws InvalidModel if the operator does not take these inputs and attributes.
+// Throws InvalidModel if the operator does not take these inputs and attributes. Where its type rule leaves
+// a size unknown, the node binds a new symbol: see graph/sizes.h.
 Value make(const Op& op, Values inputs, Attrs attrs = {});
 // The same operator, attributes and origin on other inputs; the node itself if they are the same.
 Value with_inputs(const Value& node, Values inputs);
+// The same operator and origin with other inputs and attributes.
+Value remake(const Value& node, Values inputs, Attrs attrs);
 // One step of a named operator's expansion, on the node's own inputs.
 Value expand(const Value& node);
 
@@ -108,6 +114,7 @@ class OriginScope {
   Origin outer_;
 };
 
+std::vector<Type> types_of(const Values& nodes);
 Origin merged_origin(const Values& nodes);
 // "node 'conv1'", or "operator conv2d" for a node with no origin.
 std::string describe(const Node& node);

@@ -89,6 +89,7 @@ class Printer {
   static std::string text_of(DType value) { return std::string(name(value)); }
   static std::string text_of(const Ints& values) { return onefold::to_string(values); }
   static std::string text_of(const sym::Exprs& values) { return sym::to_string(values); }
+  static std::string text_of(const Type& value) { return value.str(); }
   static std::string text_of(const Tensor& value) { return elements_of(value); }
   std::string text_of(const FunctionPtr& callee) const {
     return Printer(indent_ + "  ").function(*callee, "");

@@ -1,7 +1,10 @@
 #include "graph/structure.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "graph/function.h"
+#include "graph/sizes.h"
 
 namespace onefold::graph {
 namespace {
@@ -13,15 +16,12 @@ Type infer_constant(Call& call) {
   return Type::tensor(value.dtype(), Shape(value.shape().begin(), value.shape().end()));
 }
 
-Type infer_tuple(Call& call) {
-  std::vector<Type> fields;
-  for (const Value& input : call.inputs) fields.push_back(input->type);
-  return Type::tuple(std::move(fields));
-}
+Type infer_tuple(Call& call) { return Type::tuple(types_of(call.inputs)); }
 
 Type infer_project(Call& call) {
   const int64_t index = call.attrs.get<int64_t>("index");
-  if (call.inputs.size() != 1 || index < 0 || index >= std::ssize(call.inputs[0]->type.fields)) {
+  if (call.inputs.size() != 1 || !call.inputs[0]->type.is_tuple() || index < 0 ||
+      index >= std::ssize(call.inputs[0]->type.fields)) {
     throw InvalidModel("there is no field {} to project", index);
   }
   return call.inputs[0]->type.fields[index];
@@ -38,6 +38,8 @@ Type infer_call(Call& call) {
                          callee.params[i]->type.str());
     }
   }
+  if (std::ranges::any_of(callee.nodes, [](const Value& node) { return !bound_sizes(*node).empty(); }))
+    throw InvalidModel("a function that binds sizes of its own is called with 'apply', not 'call'");
   call.checks = callee.checks;
   return callee.result->type;
 }

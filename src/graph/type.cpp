@@ -4,11 +4,32 @@
 
 namespace onefold::graph {
 
+Type Type::function(std::vector<Type> params, Type result) {
+  params.push_back(std::move(result));
+  return {Kind::kFunction, DType::kF32, {}, std::move(params)};
+}
+
 std::string Type::str() const {
-  if (is_tensor()) return std::string(name(dtype)) + sym::to_string(shape);
-  std::string text;
-  for (const Type& field : fields) text += (text.empty() ? "" : ", ") + field.str();
-  return "(" + text + ")";
+  const auto first_fields = [&](size_t count) {
+    std::string text;
+    for (size_t i = 0; i < count; ++i) text += (i == 0 ? "" : ", ") + fields[i].str();
+    return text;
+  };
+  switch (kind) {
+    case Kind::kTensor:
+      return std::string(name(dtype)) + sym::to_string(shape);
+    case Kind::kTuple:
+      return "(" + first_fields(fields.size()) + ")";
+    case Kind::kFunction:
+      return "fn(" + first_fields(fields.size() - 1) + ") -> " + fields.back().str();
+    case Kind::kReference:
+      return "ref<" + first_fields(1) + ">";
+    case Kind::kSequence:
+      return "sequence<" + first_fields(1) + ">";
+    case Kind::kOptional:
+      return "optional<" + first_fields(1) + ">";
+  }
+  return {};
 }
 
 bool compatible(const Type& a, const Type& b) {

@@ -1,6 +1,17 @@
 #include "ops/annotation.h"
 
 namespace onefold::ops {
+namespace {
+
+graph::Value annotated(const graph::Call& call, std::string_view key) {
+  static_cast<void>(call.attrs.get<std::string>(key));
+  return call.tensor(0);
+}
+
+graph::Value expand_on_device(graph::Call& call) { return annotated(call, "device"); }
+graph::Value expand_region(graph::Call& call) { return annotated(call, "backend"); }
+
+}  // namespace
 
 const graph::Op kStopFusion{
     .name = "stop_fusion",
@@ -10,5 +21,25 @@ const graph::Op kStopFusion{
     .summary = "x itself. What computes x and what uses the result never share a kernel."};
 
 graph::Value stop_fusion(graph::Value x) { return graph::make(kStopFusion, {std::move(x)}); }
+
+const graph::Op kOnDevice{.name = "on_device", .expand = expand_on_device};
+const graph::Op kRegionBegin{.name = "region_begin", .expand = expand_region};
+const graph::Op kRegionEnd{.name = "region_end", .expand = expand_region};
+
+graph::Value on_device(graph::Value x, std::string device) {
+  return graph::make(kOnDevice, {std::move(x)}, {{"device", std::move(device)}});
+}
+
+graph::Value region_begin(graph::Value x, std::string backend) {
+  return graph::make(kRegionBegin, {std::move(x)}, {{"backend", std::move(backend)}});
+}
+
+graph::Value region_end(graph::Value x, std::string backend) {
+  return graph::make(kRegionEnd, {std::move(x)}, {{"backend", std::move(backend)}});
+}
+
+bool is_annotation(const graph::Node& node) {
+  return node.is(kStopFusion) || node.is(kOnDevice) || node.is(kRegionBegin) || node.is(kRegionEnd);
+}
 
 }  // namespace onefold::ops

@@ -9,4 +9,17 @@ namespace onefold::ops {
 extern const graph::Op kStopFusion;
 graph::Value stop_fusion(graph::Value x);
 
+// x is to lie on this device.
+extern const graph::Op kOnDevice;  // device
+graph::Value on_device(graph::Value x, std::string device);
+
+// What lies between the begins on its inputs and the ends on its results belongs to this back end.
+extern const graph::Op kRegionBegin;  // backend
+extern const graph::Op kRegionEnd;    // backend
+graph::Value region_begin(graph::Value x, std::string backend);
+graph::Value region_end(graph::Value x, std::string backend);
+
+// Fusion treats one that no pass has consumed as it does stop_fusion.
+bool is_annotation(const graph::Node& node);
+
 }  // namespace onefold::ops

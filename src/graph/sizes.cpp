@@ -1,0 +1,139 @@
+#include "graph/sizes.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/error.h"
+
+namespace onefold::graph {
+namespace {
+
+bool is_bindable(const sym::Expr& size) {
+  return size.atom() != nullptr && size.atom()->kind == sym::Atom::Kind::kSymbol && size != unknown_size();
+}
+
+bool binds(const sym::Bindings& bindings, const sym::Expr& symbol) {
+  return std::ranges::any_of(bindings, [&](const auto& binding) { return binding.first == symbol; });
+}
+
+void add_bindings(const Type& param, const Type& argument, sym::Bindings& bindings) {
+  for (size_t axis = 0; axis < std::min(param.shape.size(), argument.shape.size()); ++axis) {
+    if (is_bindable(param.shape[axis]) && !binds(bindings, param.shape[axis]))
+      bindings.emplace_back(param.shape[axis], argument.shape[axis]);
+  }
+  if (!param.is_tuple()) return;
+  for (size_t i = 0; i < std::min(param.fields.size(), argument.fields.size()); ++i)
+    add_bindings(param.fields[i], argument.fields[i], bindings);
+}
+
+bool has_unknown_size(const Type& type) {
+  return std::ranges::find(type.shape, unknown_size()) != type.shape.end() ||
+         (type.is_tuple() && std::ranges::any_of(type.fields, has_unknown_size));
+}
+
+bool same_but_for_sizes(const Type& a, const Type& b) {
+  return a.kind == b.kind && a.dtype == b.dtype && a.shape.size() == b.shape.size() &&
+         std::ranges::equal(a.fields, b.fields, same_but_for_sizes);
+}
+
+void forget_differences(Type& type, const Type& other) {
+  for (size_t axis = 0; axis < type.shape.size(); ++axis) {
+    if (type.shape[axis] != other.shape[axis]) type.shape[axis] = unknown_size();
+  }
+  for (size_t i = 0; i < type.fields.size(); ++i) forget_differences(type.fields[i], other.fields[i]);
+}
+
+void forget(Type& type, const sym::Expr& symbol) {
+  for (sym::Expr& size : type.shape) {
+    if (sym::depends_on(size, symbol)) size = unknown_size();
+  }
+  for (Type& field : type.fields) forget(field, symbol);
+}
+
+}  // namespace
+
+const sym::Expr& unknown_size() {
+  static const sym::Expr kUnknown = sym::symbol("?");
+  return kUnknown;
+}
+
+sym::Expr fresh_size() {
+  static std::atomic<uint64_t> count = 0;
+  return sym::symbol(fmt::format("_size{}", count++));
+}
+
+Type with_fresh_sizes(Type type, sym::Exprs& made) {
+  for (sym::Expr& size : type.shape) {
+    if (size == unknown_size()) size = made.emplace_back(fresh_size());
+  }
+  if (!type.is_tuple()) return type;
+  for (Type& field : type.fields) field = with_fresh_sizes(std::move(field), made);
+  return type;
+}
+
+const sym::Exprs& bound_sizes(const Node& node) {
+  static const sym::Exprs kNone;
+  return node.op->kind == OpKind::kOpaque && node.attrs.has(kBindsKey) ? node.attrs.get<sym::Exprs>(kBindsKey)
+                                                                       : kNone;
+}
+
+void name_unknown_sizes(Type& type, Attrs& attrs) {
+  if (attrs.has(kBindsKey)) {
+    const Type& declared = attrs.get<Type>(kResultKey);
+    if (!compatible(declared, type) || has_unknown_size(declared))
+      throw InvalidModel("the result is {}, and cannot be declared as {}", type.str(), declared.str());
+    const sym::Exprs bindable = entry_sizes({declared});
+    for (const sym::Expr& size : attrs.get<sym::Exprs>(kBindsKey)) {
+      if (std::ranges::find(bindable, size) == bindable.end())
+        throw InvalidModel("a result of the type {} cannot bind {}", declared.str(), size.str());
+    }
+    type = declared;
+  } else if (has_unknown_size(type)) {
+    sym::Exprs made;
+    type = with_fresh_sizes(std::move(type), made);
+    attrs = attrs.with(kResultKey, type).with(kBindsKey, std::move(made));
+  }
+}
+
+sym::Exprs entry_sizes(const std::vector<Type>& params) {
+  sym::Exprs symbols;
+  for (const auto& [symbol, value] : bind_sizes(params, params)) symbols.push_back(symbol);
+  return symbols;
+}
+
+sym::Bindings bind_sizes(const std::vector<Type>& params, const std::vector<Type>& arguments) {
+  sym::Bindings bindings;
+  for (size_t i = 0; i < std::min(params.size(), arguments.size()); ++i)
+    add_bindings(params[i], arguments[i], bindings);
+  return bindings;
+}
+
+Type substitute(const Type& type, const sym::Bindings& bindings) {
+  if (bindings.empty()) return type;
+  sym::Bindings visible = bindings;
+  if (type.kind == Type::Kind::kFunction) {
+    for (const sym::Expr& own : entry_sizes({type.fields.begin(), type.fields.end() - 1}))
+      std::erase_if(visible, [&](const auto& binding) { return binding.first == own; });
+  }
+  Type result{type.kind, type.dtype, sym::substitute(type.shape, visible), {}};
+  for (const Type& field : type.fields) result.fields.push_back(substitute(field, visible));
+  return result;
+}
+
+Type common_type(const Type& a, const Type& b, std::string_view what) {
+  if (!same_but_for_sizes(a, b))
+    throw InvalidModel("{} must agree in all but their sizes, and are {} and {}", what, a.str(), b.str());
+  Type common = a;
+  forget_differences(common, b);
+  return common;
+}
+
+Type type_of(const Function& function) {
+  Type result = function.result->type;
+  for (const Value& node : function.nodes) {
+    for (const sym::Expr& symbol : bound_sizes(*node)) forget(result, symbol);
+  }
+  return Type::function(types_of(function.params), std::move(result));
+}
+
+}  // namespace onefold::graph
