@@ -107,11 +107,27 @@ Values prepended(Value first, Values rest) {
 
 }  // namespace
 
-const Op kGlobal{.name = "global", .infer = infer_global};
-const Op kClosure{.name = "closure", .infer = infer_closure};
-const Op kApply{.name = "apply", .infer = infer_apply};
-const Op kIf{.name = "if", .infer = infer_if};
-const Op kLoop{.name = "loop", .infer = infer_loop};
+const Op kGlobal{.name = "global",
+                 .infer = infer_global,
+                 .signature = "; name: string, type: type",
+                 .summary = "The module's function of this name."};
+const Op kClosure{.name = "closure",
+                  .infer = infer_closure,
+                  .signature = "captures...; function: function",
+                  .summary = "A function value. The inputs are the arguments of its last parameters."};
+const Op kApply{.name = "apply",
+                .infer = infer_apply,
+                .signature = "function, arguments...; result?: type, binds?: sizes",
+                .summary = "The result of a function value."};
+const Op kIf{
+    .name = "if",
+    .infer = infer_if,
+    .signature = "condition, arguments...; then: function, else: function, result?: type, binds?: sizes",
+    .summary = "The result of one of two functions."};
+const Op kLoop{.name = "loop",
+               .infer = infer_loop,
+               .signature = "condition, arguments...; body: function, result?: type, binds?: sizes",
+               .summary = "Calls the body while it asks to go on, and gives the last carried values."};
 
 Value global(std::string name, Type function_type) {
   return make(kGlobal, {}, {{"name", std::move(name)}, {"type", std::move(function_type)}});

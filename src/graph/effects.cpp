@@ -46,10 +46,22 @@ bool may_reach_reference(const Type& type) {
 
 }  // namespace
 
-const Op kAfter{.name = "after", .infer = infer_after};
-const Op kRef{.name = "ref", .infer = infer_ref, .effect = true};
-const Op kRefRead{.name = "ref_read", .infer = infer_read, .effect = true};
-const Op kRefWrite{.name = "ref_write", .infer = infer_write, .effect = true};
+const Op kAfter{.name = "after",
+                .infer = infer_after,
+                .signature = "values...",
+                .summary = "The last input, once the others have happened in order."};
+const Op kRef{
+    .name = "ref", .infer = infer_ref, .effect = true, .signature = "initial", .summary = "A new reference."};
+const Op kRefRead{.name = "ref_read",
+                  .infer = infer_read,
+                  .effect = true,
+                  .signature = "reference; result?: type, binds?: sizes",
+                  .summary = "What a reference holds."};
+const Op kRefWrite{.name = "ref_write",
+                   .infer = infer_write,
+                   .effect = true,
+                   .signature = "reference, value",
+                   .summary = "Replaces what a reference holds, and gives the empty tuple."};
 
 Value after(Values effects, Value value) {
   if (effects.empty()) return value;

@@ -13,7 +13,7 @@ namespace onefold::graph {
 namespace {
 
 constexpr auto kKindNames = std::to_array<std::string_view>(
-    {"int", "float", "string", "dtype", "ints", "sizes", "tensor", "function", "flag"});
+    {"int", "float", "string", "dtype", "ints", "sizes", "tensor", "function", "type", "flag"});
 static_assert(std::variant_size_v<Attr> == static_cast<size_t>(AttrKind::kFlag));
 
 std::string_view trimmed(std::string_view text) {

@@ -15,9 +15,20 @@
 
 namespace onefold::graph {
 
-// Written int, float, string, dtype, ints, sizes, tensor, function and flag. All but the last follow the
-// order of Attr's alternatives; a flag is an integer, 0 or 1.
-enum class AttrKind : uint8_t { kInt, kFloat, kString, kDType, kInts, kSizes, kTensor, kFunction, kFlag };
+// Written int, float, string, dtype, ints, sizes, tensor, function, type and flag. All but the last follow
+// the order of Attr's alternatives; a flag is an integer, 0 or 1.
+enum class AttrKind : uint8_t {
+  kInt,
+  kFloat,
+  kString,
+  kDType,
+  kInts,
+  kSizes,
+  kTensor,
+  kFunction,
+  kType,
+  kFlag
+};
 std::string_view name(AttrKind kind);
 std::optional<AttrKind> find_attr_kind(std::string_view name);
 AttrKind kind_of(const Attr& value);

@@ -22,9 +22,18 @@ const graph::Op kStopFusion{
 
 graph::Value stop_fusion(graph::Value x) { return graph::make(kStopFusion, {std::move(x)}); }
 
-const graph::Op kOnDevice{.name = "on_device", .expand = expand_on_device};
-const graph::Op kRegionBegin{.name = "region_begin", .expand = expand_region};
-const graph::Op kRegionEnd{.name = "region_end", .expand = expand_region};
+const graph::Op kOnDevice{.name = "on_device",
+                          .expand = expand_on_device,
+                          .signature = "x; device: string",
+                          .summary = "x itself, which is to lie on this device."};
+const graph::Op kRegionBegin{.name = "region_begin",
+                             .expand = expand_region,
+                             .signature = "x; backend: string",
+                             .summary = "x itself, as an input of a back end's region."};
+const graph::Op kRegionEnd{.name = "region_end",
+                           .expand = expand_region,
+                           .signature = "x; backend: string",
+                           .summary = "x itself, as a result of a back end's region."};
 
 graph::Value on_device(graph::Value x, std::string device) {
   return graph::make(kOnDevice, {std::move(x)}, {{"device", std::move(device)}});

@@ -8,6 +8,8 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
+#include "graph/control.h"
+#include "graph/effects.h"
 #include "graph/structure.h"
 #include "ops/annotation.h"
 #include "ops/convolution.h"
@@ -30,6 +32,16 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &graph::kParameter,
     &graph::kProject,
     &graph::kTuple,
+
+    &graph::kAfter,
+    &graph::kApply,
+    &graph::kClosure,
+    &graph::kGlobal,
+    &graph::kIf,
+    &graph::kLoop,
+    &graph::kRef,
+    &graph::kRefRead,
+    &graph::kRefWrite,
 
     &prim::kConcat,
     &prim::kContract,
@@ -62,7 +74,10 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &kMaxPool3d,
     &kMean,
     &kMin,
+    &kOnDevice,
     &kProd,
+    &kRegionBegin,
+    &kRegionEnd,
     &kRelu,
     &kReshape,
     &kSigmoid,
