@@ -1,6 +1,5 @@
 #include "driver/compile.h"
 
-#include <charconv>
 #include <unordered_map>
 
 #include "base/error.h"
@@ -12,41 +11,23 @@
 #include "driver/parallel.h"
 #include "driver/pipeline.h"
 #include "graph/print.h"
-#include "graph/verify.h"
 #include "ops/fold.h"
+#include "passes/instruments.h"
 #include "runtime/fold.h"
 
 namespace onefold::driver {
 namespace {
 
-constexpr int kTopLevel = 3;
-
-int64_t parse_setting(const std::string& key, const std::string& text) {
-  if (text == "true" || text == "True") return 1;
-  if (text == "false" || text == "False") return 0;
-  int64_t value = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (failure != std::errc() || end != text.data() + text.size())
-    throw InvalidInput("{} takes a whole number, not '{}'", key, text);
-  return value;
-}
-
-graph::Module optimise(const graph::Module& module, const Options& options, const target::Target& target,
-                       Dump& dump) {
-  if (options.opt_level < 0 || options.opt_level > kTopLevel) {
-    throw InvalidInput("the optimisation level must be from 0 to {}, not {}", kTopLevel, options.opt_level);
-  }
-  passes::Context context{
-      .opt_level = options.opt_level, .target = target, .disabled = options.disabled_passes};
-  for (const auto& [key, text] : options.config) context.config[key] = parse_setting(key, text);
+graph::Module optimise(const graph::Module& module, const Options& options, Dump& dump) {
+  passes::Context context = pass_context(options);
   if (dump.wanted()) {
     dump.write("import.txt", graph::to_string(module));
-    context.instruments.emplace_back([&](const passes::Pass& pass, const graph::Module& result) {
-      dump.write(pass.name + ".txt", graph::to_string(result));
-      graph::verify(result);
-    });
+    context.instruments = {passes::print_each([&](const std::string& pass, const std::string& text) {
+                             dump.write(pass + ".txt", text);
+                           }),
+                           passes::verify_each()};
   }
-  return passes::run_pipeline(default_pipeline(), module, std::move(context));
+  return run_passes(default_pipeline(), module, context);
 }
 
 // Launches with the same loops, such as a transformer's layers, share one piece of code.
@@ -96,9 +77,9 @@ target::Target resolve_target(const std::string& name) { return codegen::resolve
 Bytes compile(const graph::Module& module, const Options& options) {
   const target::Target target = resolve_target(options.target);
   Dump dump(options.dump_dir);
-  const graph::Module fused = optimise(module, options, target, dump);
+  const graph::Module fused = optimise(module, options, dump);
   const kernels::Lowered lowered =
-      kernels::lower(*fused.main(), target, /*alias_reshapes=*/options.opt_level == kTopLevel);
+      kernels::lower(*fused.main(), target, /*alias_reshapes=*/options.opt_level == passes::kTopLevel);
 
   Assembly assembly = assemble(fused, lowered);
   runtime::Program& program = assembly.program;

@@ -1,59 +1,74 @@
 #include "driver/pipeline.h"
 
-#include "base/error.h"
-#include "fusion/fuse_ops.h"
+#include "driver/compile.h"
 #include "passes/standard.h"
 
 namespace onefold::driver {
 namespace {
 
-// Fusion's time for each node grows with the depth, and so does the stack of a kernel generator.
-constexpr int64_t kDeepestGroup = 1024;
-constexpr int64_t kContextLevel = -1;
-
-int64_t setting(const passes::Context& context, const std::string& key, int64_t low, int64_t high) {
-  const int64_t value = context.config.at(key);
-  if (value < low || value > high)
-    throw InvalidInput("{} must be from {} to {}, not {}", key, low, high, value);
-  return value;
-}
-
-graph::FunctionPtr fuse(const graph::FunctionPtr& function, const passes::Context& context) {
-  const bool own_level = context.config.at("FuseOps.level") != kContextLevel;
-  return fusion::fuse_ops(
-      function,
-      {.level = own_level ? static_cast<int>(setting(context, "FuseOps.level", 0, 3)) : context.opt_level,
-       .max_depth = setting(context, "FuseOps.max_depth", 1, kDeepestGroup),
-       .link_params = setting(context, "FuseOps.link_params", 0, 1) != 0});
-}
-
-passes::Pass fuse_ops() {
-  passes::Pass pass = passes::function_pass("FuseOps", 0, fuse);
-  pass.config = {{"FuseOps.level", kContextLevel},
-                 {"FuseOps.max_depth", fusion::FuseOptions().max_depth},
-                 {"FuseOps.link_params", 0}};
+passes::Pass described(passes::Pass pass, const char* summary) {
+  pass.summary = summary;
   return pass;
 }
 
 }  // namespace
 
+const std::vector<passes::Pass>& all_passes() {
+  // docs/passes.md shows this list.
+  static const std::vector<passes::Pass> list = {
+      described(passes::bind_params(), "Turns named inputs into constants"),
+      described(passes::fold_constant(),
+                "Computes what depends on constants alone, but for large broadcasts and products"),
+      described(passes::eliminate_common_subexpr(), "Merges equal pure nodes"),
+      described(passes::simplify_inference(),
+                "Removes dropout, and turns batch norm into a scale and a shift"),
+      described(passes::simplify_expr(),
+                "Simplifies algebra, and chains of reshapes, transposes, casts and pads"),
+      described(passes::raise_operators(),
+                "Recovers layer norm, GELU and attention from their spelled-out forms"),
+      described(passes::fold_batchnorm_to_conv2d(), "Folds a batch norm into the convolution before it"),
+      described(passes::alter_op_layout(), "Gives convolutions and pools the layout that the target prefers"),
+      described(passes::select_winograd(),
+                "Marks the convolutions that Winograd's method would finish sooner"),
+      described(passes::fuse_ops_by_pattern(),
+                "Makes each match of a registered pattern a composite function"),
+      described(passes::fuse_ops(), "Groups operators into primitive functions, one for each kernel"),
+      described(passes::defuse_ops(), "Puts the operators of each primitive function back in its place"),
+  };
+  return list;
+}
+
+const passes::Pass& find_pass(const std::string& name) { return passes::find_pass(all_passes(), name); }
+
 std::vector<passes::Pass> default_pipeline() {
   return {
       // Before any folding, so that a transposed weight becomes a flag of its matmul and not a copy.
-      passes::simplify_expr(),
-      passes::fold_constant(),
-      passes::eliminate_common_subexpr(),
-      passes::simplify_expr(),
-      passes::raise_operators(),
-      passes::fold_batchnorm_to_conv2d(),
-      passes::simplify_inference(),
-      passes::alter_op_layout(),
-      passes::simplify_expr(),
-      passes::fold_constant(),
-      passes::eliminate_common_subexpr(),
-      passes::select_winograd(),
-      fuse_ops(),
+      find_pass("SimplifyExpr"),
+      find_pass("FoldConstant"),
+      find_pass("EliminateCommonSubexpr"),
+      find_pass("SimplifyExpr"),
+      find_pass("RaiseOperators"),
+      find_pass("FoldBatchnormToConv2D"),
+      find_pass("SimplifyInference"),
+      find_pass("AlterOpLayout"),
+      find_pass("SimplifyExpr"),
+      find_pass("FoldConstant"),
+      find_pass("EliminateCommonSubexpr"),
+      find_pass("SelectWinograd"),
+      find_pass("FuseOps"),
   };
+}
+
+passes::Context pass_context(const Options& options) {
+  return {.opt_level = options.opt_level,
+          .target = resolve_target(options.target),
+          .config = {options.config.begin(), options.config.end()},
+          .disabled = options.disabled_passes};
+}
+
+graph::Module run_passes(const std::vector<passes::Pass>& pipeline, const graph::Module& module,
+                         const passes::Context& context) {
+  return passes::run_pipeline(pipeline, module, context, all_passes());
 }
 
 }  // namespace onefold::driver

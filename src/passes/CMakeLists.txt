@@ -1,1 +1,1 @@
-onefold_layer(passes USES ops pattern target)
+onefold_layer(passes USES fusion pattern target)

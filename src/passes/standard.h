@@ -1,7 +1,11 @@
-// The passes that come with Onefold. Each has a file of its own, and runs from level 1.
+// The passes that come with Onefold. Each has a file of its own. driver/pipeline.h lists them all by name.
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "passes/pass.h"
+#include "pattern/registry.h"
 #include "pattern/rewrite.h"
 
 namespace onefold::passes {
@@ -22,6 +26,19 @@ Pass simplify_inference();
 Pass alter_op_layout();
 // At level 3, marks the convolutions that Winograd's method would finish sooner.
 Pass select_winograd();
+// Groups operators into primitive functions. The inside of a composite function is fused by itself.
+Pass fuse_ops();
+Pass defuse_ops();
+
+// The passes below take arguments. Each also has config keys, whose defaults the arguments are, or add to.
+
+// Turns the inputs of "main" that have these names into constants. The pass throws InvalidInput if there is
+// no such input, or if a tensor does not have its type.
+Pass bind_params(std::map<std::string, Tensor> values = {});
+// Makes each match a call of a function whose attribute "composite" is the entry's name. Without a table, it
+// takes the registry's entries that begin with FuseOpsByPattern.prefix.
+Pass fuse_ops_by_pattern(std::optional<pattern::Table> table = std::nullopt, bool bind_constants = true,
+                         bool annotate_codegen = false);
 
 // The tables behind them.
 pattern::Rules simplify_expr_rules();

@@ -5,19 +5,35 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.h"
 #include "graph/equal.h"
+#include "graph/function.h"
 #include "graph/structure.h"
 
 namespace onefold::pattern {
 
+namespace {
+
+// A step takes a few hundred bytes of stack.
+constexpr size_t kMostSteps = 2048;
+
+bool calls_function(const Value& node, const std::string& name) {
+  if (!node->is(graph::kCall)) return false;
+  const graph::Attrs& attrs = node->attrs.get<graph::FunctionPtr>("callee")->attrs;
+  return name.empty() || (attrs.has("composite") && attrs.get<std::string>("composite") == name);
+}
+
+}  // namespace
+
 struct Pattern::Form {
-  enum class Kind : uint8_t { kAny, kCall, kEither, kCapture, kWhere };
+  enum class Kind : uint8_t { kAny, kCall, kEither, kCapture, kWhere, kNot };
   Kind kind = Kind::kAny;
   std::vector<Pattern> parts;  // The operands, the choices, or the one pattern that is named or constrained.
-  const graph::Op* op = nullptr;
+  const graph::Op* op = nullptr;  // A call without one has a predicate.
   bool any_operands = false;
   std::string name;
   Predicate predicate;
+  size_t steps = 0;  // The most that a match has open at once.
 };
 
 const Value& Match::operator[](std::string_view name) const {
@@ -26,7 +42,20 @@ const Value& Match::operator[](std::string_view name) const {
   return found == captures_.end() ? absent : found->second;
 }
 
-Pattern::Pattern(Form form) : form_(std::make_shared<const Form>(std::move(form))) {}
+std::map<std::string, Value> Match::captures() const {
+  std::map<std::string, Value> all;
+  for (const auto& [name, node] : captures_) all.emplace(name, node);
+  return all;
+}
+
+Pattern::Pattern(Form form) {
+  for (const Pattern& part : form.parts) {
+    const size_t steps = part.form_->steps;
+    form.steps = form.kind == Form::Kind::kEither ? std::max(form.steps, steps) : form.steps + steps;
+  }
+  if (++form.steps > kMostSteps) throw InvalidInput("a pattern may have at most {} parts", kMostSteps);
+  form_ = std::make_shared<const Form>(std::move(form));
+}
 
 Pattern Pattern::as(std::string name) const {
   return Pattern({.kind = Form::Kind::kCapture, .parts = {*this}, .name = std::move(name)});
@@ -49,8 +78,15 @@ Pattern Pattern::with_dtype(DType dtype) const {
 }
 
 Pattern Pattern::with_shape(graph::Shape shape) const {
-  return where([shape = std::move(shape)](const Value& node) {
-    return node->type.is_tensor() && node->shape() == shape;
+  return with_sizes({std::make_move_iterator(shape.begin()), std::make_move_iterator(shape.end())});
+}
+
+Pattern Pattern::with_sizes(std::vector<std::optional<sym::Expr>> sizes) const {
+  return where([sizes = std::move(sizes)](const Value& node) {
+    const auto fits = [](const std::optional<sym::Expr>& wanted, const sym::Expr& size) {
+      return !wanted || *wanted == size;
+    };
+    return node->type.is_tensor() && std::ranges::equal(sizes, node->shape(), fits);
   });
 }
 
@@ -70,8 +106,9 @@ std::optional<Match> Pattern::match(const Value& node) const {
 }
 
 std::optional<std::vector<const graph::Op*>> Pattern::root_operators() const {
-  if (form_->kind == Form::Kind::kAny) return std::nullopt;
-  if (form_->kind == Form::Kind::kCall) return std::vector{form_->op};
+  if (form_->kind == Form::Kind::kAny || form_->kind == Form::Kind::kNot) return std::nullopt;
+  if (form_->kind == Form::Kind::kCall)
+    return form_->op != nullptr ? std::optional(std::vector{form_->op}) : std::nullopt;
   std::vector<const graph::Op*> all;
   for (const Pattern& part : form_->parts) {
     const auto some = part.root_operators();
@@ -88,6 +125,8 @@ bool Pattern::visit(const Value& node, Match& match, const Next& next) const {
   switch (form.kind) {
     case Form::Kind::kAny:
       return next();
+    case Form::Kind::kNot:
+      return !form.parts[0].match(node) && next();
     case Form::Kind::kEither:
       return std::ranges::any_of(form.parts,
                                  [&](const Pattern& part) { return part.visit(node, match, next); });
@@ -106,7 +145,8 @@ bool Pattern::visit(const Value& node, Match& match, const Next& next) const {
       break;
   }
   const Values& inputs = node->inputs;
-  if (node->op != form.op || (!form.any_operands && inputs.size() != form.parts.size())) return false;
+  if (form.op != nullptr ? node->op != form.op : !form.predicate(node)) return false;
+  if (!form.any_operands && inputs.size() != form.parts.size()) return false;
   const Next finish = [&] {
     match.calls_.push_back(node);
     const bool accepted = next();
@@ -114,7 +154,7 @@ bool Pattern::visit(const Value& node, Match& match, const Next& next) const {
     return accepted;
   };
   if (visit_operands(inputs, 0, match, finish)) return true;
-  return form.op->commutative && form.parts.size() == 2 && inputs[0] != inputs[1] &&
+  return node->op->commutative && form.parts.size() == 2 && inputs[0] != inputs[1] &&
          visit_operands({inputs[1], inputs[0]}, 0, match, finish);
 }
 
@@ -144,12 +184,40 @@ Pattern scalar(double value) {
   });
 }
 
-Pattern call(const graph::Op& op) {
-  return Pattern({.kind = Pattern::Form::Kind::kCall, .op = &op, .any_operands = true});
+Pattern parameter() {
+  return any().where([](const Value& node) { return node->is(graph::kParameter); });
 }
 
-Pattern call(const graph::Op& op, std::vector<Pattern> operands) {
-  return Pattern({.kind = Pattern::Form::Kind::kCall, .parts = std::move(operands), .op = &op});
+Pattern call(const graph::Op& op, Operands operands) {
+  const bool any_operands = !operands;
+  return Pattern({.kind = Pattern::Form::Kind::kCall,
+                  .parts = std::move(operands).value_or(std::vector<Pattern>()),
+                  .op = &op,
+                  .any_operands = any_operands});
+}
+
+Pattern call(const graph::Op& op, std::initializer_list<Pattern> operands) {
+  return call(op, Operands(operands));
+}
+
+Pattern call_if(Pattern::Predicate predicate, Operands operands) {
+  const bool any_operands = !operands;
+  return Pattern({.kind = Pattern::Form::Kind::kCall,
+                  .parts = std::move(operands).value_or(std::vector<Pattern>()),
+                  .any_operands = any_operands,
+                  .predicate = std::move(predicate)});
+}
+
+Pattern tuple(Operands fields) { return call(graph::kTuple, std::move(fields)); }
+
+Pattern project(const Pattern& tuple, std::optional<int64_t> index) {
+  const Pattern field = call(graph::kProject, {tuple});
+  return index ? field.with_attr("index", *index) : field;
+}
+
+Pattern call_function(std::string name, Operands arguments) {
+  return call_if([name = std::move(name)](const Value& node) { return calls_function(node, name); },
+                 std::move(arguments));
 }
 
 Pattern either(std::vector<Pattern> choices) {
@@ -162,7 +230,7 @@ Pattern optional(const graph::Op& op, const Pattern& first, std::vector<Pattern>
 }
 
 Pattern is_not(Pattern other) {
-  return any().where([other = std::move(other)](const Value& node) { return !other.match(node); });
+  return Pattern({.kind = Pattern::Form::Kind::kNot, .parts = {std::move(other)}});
 }
 
 }  // namespace onefold::pattern

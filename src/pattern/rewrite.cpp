@@ -158,6 +158,8 @@ FunctionPtr rewrite(const FunctionPtr& function, const Rules& rules,
     FunctionPtr next = Sweep(index, on_fire).run(current);
     if (next == current) break;
     current = std::move(next);
+    // Rules that keep adding nodes would multiply the size again in each sweep.
+    if (current->nodes.size() > kFiringsPerNode / 2 * function->nodes.size()) break;
   }
   return current;
 }

@@ -1,0 +1,133 @@
+// A match becomes a composite only if nothing outside it uses a node of it but the root. With that one way
+// out, no path can leave a composite and come back, so none makes a cycle.
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "graph/structure.h"
+#include "passes/standard.h"
+
+namespace onefold::passes {
+namespace {
+
+using graph::FunctionPtr;
+using graph::Value;
+using graph::Values;
+
+struct Composite {
+  const pattern::Entry* entry = nullptr;
+  Values members;  // Each after its inputs.
+};
+
+// By their roots.
+using Composites = std::unordered_map<Value, Composite>;
+
+Values without_repeats(const Values& nodes) {
+  Values distinct;
+  for (const Value& node : nodes) {
+    if (std::ranges::find(distinct, node) == distinct.end()) distinct.push_back(node);
+  }
+  return distinct;
+}
+
+// Users come before their inputs, so that a pattern with an optional end takes it where it is there.
+Composites find_composites(const graph::Function& function, const pattern::Table& table) {
+  const pattern::Uses uses(function);
+  Composites found;
+  std::unordered_set<Value> taken;
+  const auto is_barred = [&](const Value& node) { return taken.contains(node); };
+  for (const pattern::Entry& entry : table) {
+    for (const Value& root : std::views::reverse(function.nodes)) {
+      entry.pattern.match(root, [&](const pattern::Match& match) {
+        Values members = without_repeats(match.calls());
+        if (members.empty() || std::ranges::any_of(members, is_barred) || !uses.only_feed(members, root))
+          return false;
+        if (entry.check && !entry.check(match)) return false;
+        taken.insert(members.begin(), members.end());
+        found[root] = {&entry, std::move(members)};
+        return true;
+      });
+    }
+  }
+  return found;
+}
+
+class Outliner {
+ public:
+  Outliner(const pattern::Table& table, const Context& context)
+      : table_(table),
+        bind_constants_(context.setting<bool>("FuseOpsByPattern.bind_constants")),
+        annotate_codegen_(context.setting<bool>("FuseOpsByPattern.annotate_codegen")) {}
+
+  FunctionPtr run(const FunctionPtr& function) {
+    const Composites composites = find_composites(*function, table_);
+    if (composites.empty()) return function;
+    std::unordered_map<Value, Value> outside;
+    for (const Value& param : function->params) outside[param] = param;
+    return graph::transform(function, [&](const Value& old, const Value& node) {
+      const auto composite = composites.find(old);
+      return outside[old] = composite == composites.end() ? node : outline(composite->second, old, outside);
+    });
+  }
+
+ private:
+  Value outline(const Composite& composite, const Value& root,
+                const std::unordered_map<Value, Value>& outside) {
+    Values arguments;
+    for (const Value& member : composite.members) {
+      for (const Value& input : member->inputs) {
+        const bool inside = std::ranges::find(composite.members, input) != composite.members.end();
+        if (!inside && !(bind_constants_ && input->is(graph::kConstant))) arguments.push_back(input);
+      }
+    }
+    arguments = without_repeats(arguments);
+    const Values params = params_for(arguments);
+    const graph::Function open{
+        .params = arguments, .nodes = graph::post_order({root}, arguments), .result = root};
+    const std::string& name = composite.entry->name;
+    FunctionPtr callee =
+        graph::make_function(params, graph::inline_call(open, params), {{"composite", name}});
+
+    const auto scope = graph::OriginScope::of(composite.members);
+    if (annotate_codegen_) callee = region_around(callee, std::string(pattern::backend_of(name)));
+    for (Value& argument : arguments) argument = outside.at(argument);
+    return graph::call(std::move(callee), std::move(arguments));
+  }
+
+  static FunctionPtr region_around(const FunctionPtr& composite, const std::string& backend) {
+    const Values params = params_for(composite->params);
+    return graph::make_function(params, graph::call(composite, params), {{"backend", backend}});
+  }
+
+  static Values params_for(const Values& arguments) {
+    Values params;
+    for (const Value& argument : arguments)
+      params.push_back(graph::parameter("p" + std::to_string(params.size()), argument->type));
+    return params;
+  }
+
+  const pattern::Table& table_;
+  bool bind_constants_;
+  bool annotate_codegen_;
+};
+
+}  // namespace
+
+Pass fuse_ops_by_pattern(std::optional<pattern::Table> table, bool bind_constants, bool annotate_codegen) {
+  Pass pass = function_pass(
+      "FuseOpsByPattern", 0, [table = std::move(table)](const FunctionPtr& function, const Context& context) {
+        const pattern::Table entries =
+            table ? *table
+                  : pattern::registered_patterns(context.setting<std::string>("FuseOpsByPattern.prefix"));
+        return Outliner(entries, context).run(function);
+      });
+  pass.config = {
+      {"FuseOpsByPattern.prefix", std::string(),
+       "Without a table, takes the registered patterns that begin so"},
+      {"FuseOpsByPattern.bind_constants", bind_constants, "Constants stay inside the composites"},
+      {"FuseOpsByPattern.annotate_codegen", annotate_codegen, "Each match is a region of its back end"}};
+  return pass;
+}
+
+}  // namespace onefold::passes
