@@ -42,6 +42,7 @@ thread_local volatile double sink;
 
 // A macro because a template cannot take its target attribute from an argument. Returns the flops done.
 // Each chain converges on 1, clear of denormals and infinities.
+// NOLINTBEGIN(bugprone-macro-parentheses): Vector is a type
 #define RUN_CHAINS(Vector, chains, multiply_add)                                                          \
   const Vector half = Vector{} + opaque_half;                                                             \
   Vector sums[chains];                                                                                    \
@@ -54,6 +55,7 @@ thread_local volatile double sink;
   constexpr size_t kLanes = sizeof(Vector) / sizeof(float);                                               \
   for (size_t lane = 0; lane < kLanes; ++lane) sink = total[lane];                                        \
   return 2.0 * kLanes * (chains) * kSteps
+// NOLINTEND(bugprone-macro-parentheses)
 
 using Float4 = float __attribute__((vector_size(16)));
 

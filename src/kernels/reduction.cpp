@@ -69,7 +69,7 @@ std::optional<Reduction> find_reduction(const Problem& problem, Elements& elemen
       places.set(node, row);
     } else if (!places.follow(node)) {
       // The one other way forward is to spread a row's total back over that row.
-      if (!node->is(prim::kView) || node->shape() != domain ||
+      if (input_place == nullptr || !node->is(prim::kView) || node->shape() != domain ||
           map_index(*node, "index", domain, full) != *input_place)
         return std::nullopt;
       places.set_view(node, full);
