@@ -2,8 +2,8 @@
 #include "onnx/shape_arithmetic.h"
 
 #include <algorithm>
-#include <array>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/error.h"
 #include "graph/function.h"
@@ -224,9 +224,11 @@ Value evaluate_primitive(const Value& node) {
 
 // Looks only at the nodes between `inputs` and `result`.
 bool rests_on_known_values(const Value& result, const Values& inputs) {
-  const auto is_unknown_input = [&](const Value& x) {
-    return !is_known(x) && std::ranges::find(inputs, x) != inputs.end();
-  };
+  std::unordered_set<Value> unknown;
+  for (const Value& input : inputs) {
+    if (!is_known(input)) unknown.insert(input);
+  }
+  const auto is_unknown_input = [&](const Value& x) { return unknown.contains(x); };
   return !is_unknown_input(result) &&
          std::ranges::none_of(graph::post_order({result}, inputs), [&](const Value& node) {
            return std::ranges::any_of(node->inputs, is_unknown_input);

@@ -1,6 +1,7 @@
 """ONNX's own node tests. Each gives the expected value or is refused as unsupported, never a wrong value."""
 
 import warnings
+from fnmatch import fnmatch
 
 import numpy as np
 import onnx
@@ -28,18 +29,23 @@ SHAPE_INPUTS = {
     "Unsqueeze": [1],
     "Upsample": [1],
 }
-# Its expected values count the overhang of ceil_mode as padding. ONNX Runtime does not, nor do we.
-DISPUTED = {"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"}
+DISPUTED = [
+    # It counts the overhang of ceil_mode as padding. ONNX Runtime does not, nor do we.
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+    # They spell out log(1 + tiny), which rounds to 0, and expect the result of the whole operator.
+    "test_logsoftmax_small_log_probability_*_expanded*",
+]
 # How many cases must be right, and not merely refused. Raise it with each new operator.
 FLOOR = 993
-EXPANDED_FLOOR = 0
+EXPANDED_FLOOR = 450
 
 
 @pytest.fixture(scope="module")
 def cases():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return [case for case in collect_testcases(None) if case.name not in DISPUTED]
+        every = collect_testcases(None)
+    return [case for case in every if not any(fnmatch(case.name, pattern) for pattern in DISPUTED)]
 
 
 def as_array(value):
