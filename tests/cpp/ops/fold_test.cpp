@@ -2,7 +2,6 @@
 #include "ops/fold.h"
 
 #include <array>
-#include <cstring>
 
 #include "ops/rules.h"
 #include "support/graphs.h"
@@ -123,6 +122,14 @@ TEST(Fold, Float32ArithmeticOnSpecialValues) {
       continue;
     const Value root = apply(info.op, info.arity == 1 ? Values{row} : Values{tensor({9, 1}, specials), row});
     EXPECT_TRUE(agree(fold(root), evaluate(*function_of(root), {})[0], 0)) << info.name;
+  }
+}
+
+TEST(Fold, WideningHalves) {
+  Chains chains(3);
+  for (const DType dtype : {DType::kF16, DType::kBF16}) {
+    expect_reference_bits(cast(transpose(chains.source(dtype, {31, 17}), {1, 0}), DType::kF32));
+    expect_reference_bits(cast(tensor({4}, {-0.0, 6e-8, -INFINITY, NAN}, dtype), DType::kF32));
   }
 }
 
