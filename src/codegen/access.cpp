@@ -57,16 +57,27 @@ Value* Access::lane_numbers(llvm::Type* element, int lanes) {
   return b_.CreateStepVector(llvm::FixedVectorType::get(element, lanes));
 }
 
-Value* Access::atom(const sym::AtomPtr& atom) {
+bool Access::fits_int32(const sym::Expr& e) const {
+  return std::ranges::any_of(function_.int32_sizes, [&](const sym::Expr& size) {
+    return sym::prove_less_equal(-size, e) && sym::prove_less_equal(e, size);
+  });
+}
+
+Value* Access::atom(const sym::AtomPtr& atom, llvm::IntegerType* type) {
   using Kind = sym::Atom::Kind;
+  const auto truncated = [&](Value* wide) {
+    return b_.CreateTrunc(wide, wide->getType()->getWithNewType(type));
+  };
   if (atom->is_variable()) {
     const sym::Expr variable(atom);
-    return variable == sym::lane(atom->lanes) ? lane_numbers(b_.getInt64Ty(), atom->lanes)
-                                              : variables_.at(variable);
+    return variable == sym::lane(atom->lanes) ? lane_numbers(type, atom->lanes)
+                                              : truncated(variables_.at(variable));
   }
+  if (type != b_.getInt64Ty() && !(fits_int32(atom->a) && fits_int32(atom->b)))
+    return truncated(this->atom(atom, b_.getInt64Ty()));
   const int lanes = sym::lanes_of(sym::Expr(atom));
-  Value* a = arithmetic_.splat(index(atom->a), lanes);
-  Value* b = arithmetic_.splat(index(atom->b), lanes);
+  Value* a = arithmetic_.splat(index(atom->a, type), lanes);
+  Value* b = arithmetic_.splat(index(atom->b, type), lanes);
   if (atom->kind != Kind::kFloorDiv)
     return b_.CreateBinaryIntrinsic(atom->kind == Kind::kMin ? intrinsic::smin : intrinsic::smax, a, b);
   if (const auto divisor = atom->b.constant()) {
@@ -78,11 +89,12 @@ Value* Access::atom(const sym::AtomPtr& atom) {
   // Frozen, a quotient is opaque to loop strength reduction, which would compute it again in inner loops.
   if (atom->nonnegative) return b_.CreateFreeze(b_.CreateUDiv(a, b));
   // For negative a, floor(a / b) = ~(~a / b).
-  Value* sign = b_.CreateAShr(a, 63);
+  Value* sign = b_.CreateAShr(a, type->getBitWidth() - 1);
   return b_.CreateFreeze(b_.CreateXor(b_.CreateUDiv(b_.CreateXor(a, sign), b), sign));
 }
 
-Value* Access::index(const sym::Expr& e) {
+Value* Access::index(const sym::Expr& e, llvm::IntegerType* type) {
+  const auto number = [&](int64_t value) { return b_.CreateTrunc(b_.getInt64(value), type); };
   const auto combine = [&](llvm::Instruction::BinaryOps op, Value* a, Value* b) {
     const int lanes = std::max(lanes_of(a), lanes_of(b));
     return b_.CreateBinOp(op, arithmetic_.splat(a, lanes), arithmetic_.splat(b, lanes));
@@ -91,19 +103,20 @@ Value* Access::index(const sym::Expr& e) {
   // last, where it becomes a displacement.
   Value* sum = nullptr;
   for (const sym::Term& term : e.terms()) {
-    Value* value = b_.getInt64(term.coefficient);
+    Value* value = number(term.coefficient);
     for (const sym::AtomPtr& factor : term.factors)
-      value = combine(llvm::Instruction::Mul, atom(factor), value);
+      value = combine(llvm::Instruction::Mul, atom(factor, type), value);
     sum = sum == nullptr ? value : combine(llvm::Instruction::Add, sum, value);
   }
-  if (sum == nullptr) return b_.getInt64(e.offset());
-  return e.offset() == 0 ? sum : combine(llvm::Instruction::Add, sum, b_.getInt64(e.offset()));
+  if (sum == nullptr) return number(e.offset());
+  return e.offset() == 0 ? sum : combine(llvm::Instruction::Add, sum, number(e.offset()));
 }
 
 Value* Access::nonnegative(const sym::Expr& e) {
   const int lanes = sym::lanes_of(e);
   const auto ramp = lanes > 1 ? as_ramp(e, lanes) : std::nullopt;
-  if (!ramp || (ramp->stride != 1 && ramp->stride != -1)) return b_.CreateIsNotNeg(index(e));
+  if (!ramp || (ramp->stride != 1 && ramp->stride != -1))
+    return b_.CreateIsNotNeg(index(e, b_.getIntNTy(fits_int32(e) ? 32 : 64)));
   // The edge of a tensor: clamp once, then compare in 32 bits, which takes one register and not two.
   Value* first = b_.CreateBinaryIntrinsic(intrinsic::smax, index(ramp->first), b_.getInt64(-lanes));
   first =
@@ -135,6 +148,18 @@ Value* Access::address(const loop::Buffer& buffer, const sym::Expr& offset) {
                               : b_.CreateGEP(element, variable_part, b_.getInt64(offset.offset()));
 }
 
+// An element that is really read or written lies within its buffer, so an argument's offset needs no proof.
+Value* Access::accessed_address(const loop::Buffer& buffer, const sym::Expr& offset) {
+  if (function_.int32_sizes.empty()) return address(buffer, offset);
+  const sym::Expr displacement = fits_int32(offset - offset.offset()) ? offset.offset() : 0;
+  const bool is_argument = std::ranges::find(function_.arguments, buffer) != function_.arguments.end();
+  if (!is_argument && !fits_int32(offset - displacement)) return address(buffer, offset);
+  llvm::Type* element = stored_type(buffer->dtype, 1);
+  Value* start =
+      b_.CreateGEP(element, buffers_.at(buffer.get()), index(offset - displacement, b_.getInt32Ty()));
+  return displacement == 0 ? start : b_.CreateGEP(element, start, index(displacement));
+}
+
 Value* Access::load_run(const loop::ExprNode& node, Value* start, int count, Value* mask) {
   llvm::Type* type = stored_type(node.dtype, count);
   if (mask != nullptr && lanes_of(mask) > 1) {
@@ -163,12 +188,12 @@ Value* Access::load_strided(const loop::ExprNode& node, const sym::Expr& first, 
     llvm::SmallVector<int> picks;
     for (int lane = 0; lane < node.lanes; ++lane) picks.push_back((lane * static_cast<int>(stride)) - lowest);
     return b_.CreateShuffleVector(
-        load_run(node, address(node.buffer, first + lowest), std::abs(reach) + 1, nullptr), picks);
+        load_run(node, accessed_address(node.buffer, first + lowest), std::abs(reach) + 1, nullptr), picks);
   }
   Value* result = llvm::PoisonValue::get(stored_type(node.dtype, node.lanes));
   for (int lane = 0; lane < node.lanes; ++lane) {
     result = b_.CreateInsertElement(
-        result, load_run(node, address(node.buffer, first + lane * stride), 1, nullptr), lane);
+        result, load_run(node, accessed_address(node.buffer, first + lane * stride), 1, nullptr), lane);
   }
   return result;
 }
@@ -176,16 +201,18 @@ Value* Access::load_strided(const loop::ExprNode& node, const sym::Expr& first, 
 Value* Access::load_scattered(const loop::ExprNode& node, Value* mask) {
   llvm::Type* type = stored_type(node.dtype, node.lanes);
   return b_.CreateMaskedGather(
-      type, arithmetic_.splat(address(node.buffer, node.index), node.lanes), alignment(node.dtype),
+      type, arithmetic_.splat(accessed_address(node.buffer, node.index), node.lanes), alignment(node.dtype),
       mask == nullptr ? nullptr : arithmetic_.splat(mask, node.lanes), llvm::Constant::getNullValue(type));
 }
 
 Value* Access::load_stored(const loop::ExprNode& node) {
   Value* mask = condition(node.guard);
-  if (node.lanes == 1) return load_run(node, address(node.buffer, node.index), 1, mask);
+  if (node.lanes == 1) return load_run(node, accessed_address(node.buffer, node.index), 1, mask);
   const auto ramp = as_ramp(node.index, node.lanes);
   if (!ramp) return load_scattered(node, mask);
-  const auto contiguous = [&] { return load_run(node, address(node.buffer, ramp->first), node.lanes, mask); };
+  const auto contiguous = [&] {
+    return load_run(node, accessed_address(node.buffer, ramp->first), node.lanes, mask);
+  };
   if (const auto stride = ramp->stride.constant()) {
     if (*stride == 1) return contiguous();
     return mask == nullptr ? load_strided(node, ramp->first, *stride) : load_scattered(node, mask);
@@ -219,11 +246,11 @@ void Access::store(const loop::Buffer& buffer, const sym::Expr& offset, Value* v
   }
   const auto ramp = lanes == 1 ? Ramp{offset, 1} : as_ramp(offset, lanes);
   if (!ramp || ramp->stride != 1) {
-    b_.CreateMaskedScatter(value, address(buffer, offset), align, mask);
+    b_.CreateMaskedScatter(value, accessed_address(buffer, offset), align, mask);
   } else if (mask != nullptr) {
-    b_.CreateMaskedStore(value, address(buffer, ramp->first), align, mask);
+    b_.CreateMaskedStore(value, accessed_address(buffer, ramp->first), align, mask);
   } else {
-    b_.CreateAlignedStore(value, address(buffer, ramp->first), align);
+    b_.CreateAlignedStore(value, accessed_address(buffer, ramp->first), align);
   }
 }
 

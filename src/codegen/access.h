@@ -7,21 +7,23 @@
 #include <unordered_map>
 
 #include "codegen/arithmetic.h"
-#include "loop/expr.h"
+#include "loop/function.h"
 
 namespace onefold::codegen {
 
 class Access {
  public:
-  Access(llvm::IRBuilder<>& builder, const Arithmetic& arithmetic) : b_(builder), arithmetic_(arithmetic) {}
+  Access(llvm::IRBuilder<>& builder, const Arithmetic& arithmetic, const loop::Function& function)
+      : b_(builder), arithmetic_(arithmetic), function_(function) {}
 
   void define(const sym::Expr& variable, llvm::Value* value);
   void define(const loop::Buffer& buffer, llvm::Value* start) { buffers_[buffer.get()] = start; }
 
   // An i64, or a vector of them if the index varies by lane.
-  llvm::Value* index(const sym::Expr& e);
+  llvm::Value* index(const sym::Expr& e) { return index(e, b_.getInt64Ty()); }
   // An i1 or a vector of them; null for the empty guard.
   llvm::Value* condition(const loop::Guard& guard);
+  // It may lie outside the buffer.
   llvm::Value* address(const loop::Buffer& buffer, const sym::Expr& offset);
 
   llvm::Value* load(const loop::ExprNode& node);
@@ -33,7 +35,11 @@ class Access {
     bool operator()(const sym::Expr& a, const sym::Expr& b) const { return sym::compare(a, b) < 0; }
   };
 
-  llvm::Value* atom(const sym::AtomPtr& atom);
+  // Sums and products wrap, so in 32 bits the result is right whenever its true value fits.
+  llvm::Value* index(const sym::Expr& e, llvm::IntegerType* type);
+  llvm::Value* atom(const sym::AtomPtr& atom, llvm::IntegerType* type);
+  bool fits_int32(const sym::Expr& e) const;
+  llvm::Value* accessed_address(const loop::Buffer& buffer, const sym::Expr& offset);
   llvm::Value* lane_numbers(llvm::Type* element, int lanes);
   llvm::Value* nonnegative(const sym::Expr& e);
   llvm::Type* stored_type(DType dtype, int lanes) const;
@@ -44,6 +50,7 @@ class Access {
 
   llvm::IRBuilder<>& b_;
   const Arithmetic& arithmetic_;
+  const loop::Function& function_;
   std::map<sym::Expr, llvm::Value*, AtomOrder> variables_;
   std::unordered_map<const loop::BufferNode*, llvm::Value*> buffers_;
   llvm::Value* zeros_ = nullptr;

@@ -25,11 +25,11 @@ void define_symbols(const loop::Function& function, llvm::IRBuilder<>& b, Access
 
 class BodyEmitter {
  public:
-  BodyEmitter(llvm::Function& body, const target::Target& target)
+  BodyEmitter(llvm::Function& body, const loop::Function& function, const target::Target& target)
       : body_(body),
         b_(llvm::BasicBlock::Create(body.getContext(), "entry", &body)),
         arithmetic_(b_, target, body.getArg(kRoutines)),
-        access_(b_, arithmetic_),
+        access_(b_, arithmetic_, function),
         failed_(allocate(b_.getInt1Ty())) {}
 
   void run(const loop::Function& function) {
@@ -232,11 +232,11 @@ void emit(const loop::Function& function, const target::Target& target, llvm::Mo
   body->setLinkage(llvm::Function::InternalLinkage);
   for (unsigned i = kParameterCount; i < body->arg_size(); ++i)
     body->addParamAttr(i, llvm::Attribute::NoAlias);
-  BodyEmitter(*body, target).run(function);
+  BodyEmitter(*body, function, target).run(function);
 
   llvm::IRBuilder<> b(llvm::BasicBlock::Create(module.getContext(), "entry", entry));
   const Arithmetic arithmetic(b, target, entry->getArg(kRoutines));
-  Access access(b, arithmetic);
+  Access access(b, arithmetic, function);
   define_symbols(function, b, access);
   std::vector<Value*> arguments;
   for (llvm::Argument& argument : entry->args()) arguments.push_back(&argument);

@@ -10,6 +10,7 @@
 #include "driver/dump.h"
 #include "driver/parallel.h"
 #include "driver/pipeline.h"
+#include "fusion/loop_functions.h"
 #include "graph/print.h"
 #include "ops/fold.h"
 #include "passes/instruments.h"
@@ -27,7 +28,7 @@ graph::Module optimise(const graph::Module& module, const Options& options, Dump
                            }),
                            passes::verify_each()};
   }
-  return run_passes(default_pipeline(), module, context);
+  return fusion::bind_loop_calls(run_passes(default_pipeline(), module, context));
 }
 
 // Launches with the same loops, such as a transformer's layers, share one piece of code.

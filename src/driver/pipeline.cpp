@@ -34,6 +34,12 @@ const std::vector<passes::Pass>& all_passes() {
                 "Makes each match of a registered pattern a composite function"),
       described(passes::fuse_ops(), "Groups operators into primitive functions, one for each kernel"),
       described(passes::defuse_ops(), "Puts the operators of each primitive function back in its place"),
+      described(passes::legalize_ops(), "Makes each operator a call of a loop function"),
+      described(passes::fuse_tir(), "Makes each fused group one loop function"),
+      described(passes::narrow_index_to_int32(),
+                "Gives 32-bit indices to the loop functions whose tensors provably fit"),
+      described(passes::force_narrow_index_to_int32(),
+                "Gives 32-bit indices to all loop functions, behind an entry check"),
   };
   return list;
 }

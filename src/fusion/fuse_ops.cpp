@@ -7,6 +7,7 @@
 #include "fusion/rules.h"
 #include "graph/structure.h"
 #include "ops/annotation.h"
+#include "ops/loop_function.h"
 #include "ops/primitives.h"
 
 namespace onefold::fusion {
@@ -56,7 +57,7 @@ class Outliner {
     const Value& last = members.back();
     if (last->is(ops::kStopFusion)) return outside(last->inputs[0]);
     if (last->is(graph::kConstant) || last->is(graph::kTuple) || last->is(graph::kCall) ||
-        (last->is(graph::kProject) && members.size() == 1)) {
+        last->is(ops::kCallLoops) || (last->is(graph::kProject) && members.size() == 1)) {
       Values inputs;
       for (const Value& input : last->inputs) inputs.push_back(outside(input));
       return graph::with_inputs(last, std::move(inputs));

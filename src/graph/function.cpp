@@ -98,7 +98,9 @@ Value transform(const Value& root, const Values& boundary, const Replace& replac
 
 FunctionPtr rewrite_functions(const FunctionPtr& function, const RewriteFunction& rewrite) {
   if (function->nesting == 0) return rewrite(function);
-  const RewriteFunction inner = [&](const FunctionPtr& nested) { return rewrite_functions(nested, rewrite); };
+  const RewriteFunction inner = [&](const FunctionPtr& nested) {
+    return nested->attrs.flag(kPrimitiveKey) ? nested : rewrite_functions(nested, rewrite);
+  };
   return rewrite(transform(function, [&](const Value&, const Value& node) {
     return node->is(kCall) ? node : with_functions(node, inner);
   }));

@@ -53,7 +53,7 @@ FunctionPtr transform(const FunctionPtr& function, const Replace& replace);
 Value transform(const Value& root, const Values& boundary, const Replace& replace);
 
 // Applies `rewrite` to the branches, loop bodies and closures in a function, innermost first, and then to the
-// function itself. The callees of kCall are left alone. `rewrite` keeps a function's type.
+// function itself. Callees are left alone. `rewrite` keeps a function's type.
 using RewriteFunction = std::function<FunctionPtr(const FunctionPtr&)>;
 FunctionPtr rewrite_functions(const FunctionPtr& function, const RewriteFunction& rewrite);
 // The node with `rewrite` applied to each function among its attributes; the node itself if none changes.

@@ -33,4 +33,9 @@ struct Kernel {
   sym::Expr flops;
 };
 
+// The value itself, or the tensors of a tuple, however deep they lie.
+graph::Values tensors_in(const graph::Value& value);
+// Whether the node is a view that only reshapes.
+bool keeps_memory_order(const graph::Value& node);
+
 }  // namespace onefold::kernels

@@ -11,7 +11,9 @@
 #include "kernels/elements.h"
 #include "kernels/legalize.h"
 #include "kernels/map.h"
+#include "kernels/narrow.h"
 #include "kernels/reduce.h"
+#include "kernels/schedule/generate.h"
 #include "kernels/winograd.h"
 #include "ops/primitives.h"
 
@@ -27,12 +29,6 @@ bool has_own_kernel(const Value& node) { return has_attention_kernel(*node) || i
 
 bool is_anchor(const Value& node) {
   return node->is(prim::kContract) || node->is(prim::kReduce) || has_own_kernel(node);
-}
-
-bool keeps_memory_order(const Value& node) {
-  return node->is(prim::kView) && node->attrs.has("inverse") &&
-         sym::flatten(node->attrs.get<sym::Exprs>("index"), node->inputs[0]->shape()) ==
-             sym::flatten(sym::axes(node->shape()), node->shape());
 }
 
 Kernel kernel_for_no_elements(const Problem& problem) {
@@ -78,22 +74,14 @@ class Lowering {
 
   Value lower_node(const Value& node, Values inputs) {
     group_ = node;
-    stored_.clear();
-    for (const Value& input : inputs)
-      for_each_tensor(input, [&](const Value& tensor) { stored_.push_back(tensor); });
+    stored_ = tensors_in(graph::tuple(inputs));
+    if (is_scheduled(*node))
+      return lower_scheduled(*node, inputs, target_, std::bind_front(&Lowering::add_launch, this));
     const Value expanded =
         graph::expand_fully(graph::with_inputs(node, std::move(inputs)), stored_, has_own_kernel);
     Value root = legalize_contractions({expanded, stored_, target_});
-    for_each_tensor(root, [&](const Value& tensor) { materialize(tensor); });
+    for (const Value& tensor : tensors_in(root)) materialize(tensor);
     return root;
-  }
-
-  static void for_each_tensor(const Value& value, const std::function<void(const Value&)>& visit) {
-    if (!value->is(graph::kTuple)) {
-      visit(value);
-      return;
-    }
-    for (const Value& field : value->inputs) for_each_tensor(field, visit);
   }
 
   Value storage_of(const Value& node) const {
@@ -128,6 +116,7 @@ class Lowering {
   }
 
   void add_launch(Kernel kernel, const Value& result) {
+    if (group_) narrow_indices(kernel, *group_);
     for (Value& buffer : kernel.buffers) buffer = storage_of(buffer);
     result_.launches.push_back({std::move(kernel), result, group_});
     stored_.push_back(result);

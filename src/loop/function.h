@@ -52,6 +52,8 @@ struct Function {
   sym::Expr scratch_bytes;
   sym::Expr task;  // An index whose extent is the number of tasks. The body runs once for each.
   Block body;
+  // Empty for 64-bit indices. Else sizes that fit 32 bits, as each argument's element count then does too.
+  sym::Exprs int32_sizes;
 
   const sym::Expr& task_count() const { return task.atom()->a; }
 };

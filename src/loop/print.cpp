@@ -31,6 +31,7 @@ class Printer {
       parameters.push_back(fmt::format("{}: {}*", buffer->name, name(buffer->dtype)));
     for (const sym::Expr& symbol : function.symbols) parameters.push_back(symbol.str());
     line(fmt::format("kernel({}) for {}:", fmt::join(parameters, ", "), range_of(function.task)));
+    if (!function.int32_sizes.empty()) line("  int32 indices within " + sym::to_string(function.int32_sizes));
     for (const ScratchBuffer& scratch : function.scratch) {
       line(fmt::format("  {}: {}* = scratch + {}", scratch.buffer->name, name(scratch.buffer->dtype),
                        scratch.byte_offset.str()));

@@ -14,6 +14,7 @@
 #include "ops/annotation.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
+#include "ops/loop_function.h"
 #include "ops/matmul.h"
 #include "ops/normalization.h"
 #include "ops/reduction.h"
@@ -60,6 +61,7 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &kAvgPool3d,
     &kBatchNorm,
     &kBroadcastTo,
+    &kCallLoops,
     &kCast,
     &kClip,
     &kConv1d,

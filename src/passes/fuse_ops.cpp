@@ -1,6 +1,7 @@
 // FuseOps and DefuseOps. The rules of fusion are in the layer `fusion`.
 #include "fusion/fuse_ops.h"
 
+#include "fusion/loop_functions.h"
 #include "graph/structure.h"
 #include "passes/standard.h"
 
@@ -44,7 +45,7 @@ FunctionPtr fuse(const FunctionPtr& function, const Context& context) {
       .level = level == kContextLevel ? context.opt_level : static_cast<int>(level),
       .max_depth = context.setting<int64_t>("FuseOps.max_depth"),
       .link_params = context.setting<bool>("FuseOps.link_params")};
-  return fusion::fuse_ops(fuse_composites(function, options), options);
+  return fusion::fuse_ops(fuse_composites(fusion::open_loop_calls(function), options), options);
 }
 
 }  // namespace

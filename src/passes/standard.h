@@ -29,6 +29,11 @@ Pass select_winograd();
 // Groups operators into primitive functions. The inside of a composite function is fused by itself.
 Pass fuse_ops();
 Pass defuse_ops();
+// These four make and change loop functions: see fusion/loop_functions.h.
+Pass legalize_ops();
+Pass fuse_tir();
+Pass narrow_index_to_int32();
+Pass force_narrow_index_to_int32();
 
 // The passes below take arguments. Each also has config keys, whose defaults the arguments are, or add to.
 

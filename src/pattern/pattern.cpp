@@ -18,9 +18,12 @@ namespace {
 constexpr size_t kMostSteps = 2048;
 
 bool calls_function(const Value& node, const std::string& name) {
-  if (!node->is(graph::kCall)) return false;
+  if (!node->attrs.has("callee")) return false;
   const graph::Attrs& attrs = node->attrs.get<graph::FunctionPtr>("callee")->attrs;
-  return name.empty() || (attrs.has("composite") && attrs.get<std::string>("composite") == name);
+  const auto is_named = [&](const char* key) {
+    return attrs.has(key) && attrs.get<std::string>(key) == name;
+  };
+  return name.empty() || is_named("composite") || is_named("name");
 }
 
 }  // namespace

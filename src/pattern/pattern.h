@@ -98,7 +98,8 @@ Pattern call(const graph::Op& op, std::initializer_list<Pattern> operands);
 Pattern call_if(Pattern::Predicate predicate, Operands operands = std::nullopt);
 Pattern tuple(Operands fields = std::nullopt);
 Pattern project(const Pattern& tuple, std::optional<int64_t> index = std::nullopt);
-// A call of the graph function that has this name in the module or as a composite; of any, if it is empty.
+// A call of the graph or loop function with this name in the module or as a composite; of any, if it is
+// empty.
 Pattern call_function(std::string name = "", Operands arguments = std::nullopt);
 // Earlier choices are offered first.
 Pattern either(std::vector<Pattern> choices);
