@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 
-# pip knows nothing of the presets. Give it their compiler, unless the user has chosen one.
-if(SKBUILD AND NOT DEFINED ENV{CXX})
+# pip knows nothing of the presets. Give it their compiler; -Ccmake.define.CMAKE_CXX_COMPILER=... picks another.
+if(SKBUILD)
   find_program(CMAKE_C_COMPILER NAMES clang-19 cc)
   find_program(CMAKE_CXX_COMPILER NAMES clang++-19 c++)
 endif()
