@@ -3,12 +3,17 @@
 #include "commands.h"
 #include "console.h"
 #include "driver/open.h"
+#include "driver/source.h"
 
 namespace onefold::cli {
 namespace {
 
 std::vector<onnx::Problem> find_problems(const Arguments& arguments) {
   const onnx::Source source = driver::read_source(arguments.model);
+  if (driver::is_text(source)) {
+    driver::read_model(source, arguments.options);  // A text is read only as far as its first fault.
+    return {};
+  }
   if (!driver::is_compiled(source)) {
     return onnx::check_model(source, {arguments.options.dims, arguments.options.shapes});
   }
@@ -42,6 +47,9 @@ Status check_command(const Arguments& arguments) {
   try {
     problems = find_problems(arguments);
   } catch (const InvalidModel& error) {
+    if (arguments.json) say_problems_json({{.message = error.what()}});
+    throw;
+  } catch (const Unsupported& error) {
     if (arguments.json) say_problems_json({{.message = error.what()}});
     throw;
   }

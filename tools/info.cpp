@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "commands.h"
 #include "console.h"
+#include "driver/source.h"
 #include "prepare.h"
 #include "runtime/sizes.h"
 
@@ -50,9 +51,9 @@ std::vector<std::string> symbols_of(const std::vector<onnx::Description::Port>& 
   return symbols;
 }
 
-Json describe_onnx(const onnx::Source& source) {
-  const onnx::Description model = onnx::describe_model(source);
-  return Json::object({{"format", "onnx"},
+Json describe_graph(const onnx::Source& source) {
+  const onnx::Description model = driver::describe_source(source);
+  return Json::object({{"format", driver::is_text(source) ? "ofir" : "onnx"},
                        {"producer", model.producer},
                        {"opsets", Json::object({model.opsets.begin(), model.opsets.end()})},
                        {"nodes", model.node_count},
@@ -81,12 +82,12 @@ void say_field(std::string_view label, const std::string& text) {
   if (!text.empty()) say("{:<14}{}", label, text);
 }
 
-void say_onnx(const Json& info) {
+void say_graph(const Json& info) {
   std::vector<std::string> opsets;
   for (const auto& [domain, version] : info["opsets"].members()) {
     opsets.push_back(fmt::format("{} {}", domain.empty() ? "ai.onnx" : domain, version.text()));
   }
-  say_field("format", "ONNX");
+  say_field("format", info["format"].text() == "onnx" ? "ONNX" : ".ofir");
   say_field("producer", info["producer"].text());
   say_field("opsets", join(opsets));
   say_field("nodes", info["nodes"].text());
@@ -117,7 +118,7 @@ Status info_command(const Arguments& arguments) {
   if (arguments.verify && !compiled) {
     throw InvalidInput("--verify checks a .fold file, and '{}' is not one; try 'onefold check'", source.path);
   }
-  const Json info = compiled ? describe_fold(source, arguments.verify) : describe_onnx(source);
+  const Json info = compiled ? describe_fold(source, arguments.verify) : describe_graph(source);
   if (arguments.json) {
     say_json(info);
     return Status::kDone;
@@ -125,7 +126,7 @@ Status info_command(const Arguments& arguments) {
   if (compiled) {
     say_fold(info, arguments.verify);
   } else {
-    say_onnx(info);
+    say_graph(info);
   }
   say_field("symbols", join(info["symbols"]));
   say_ports("input", info["inputs"]);

@@ -91,7 +91,7 @@ using Command = Status (*)(const Arguments&);
 void add_commands(CLI::App& app, Arguments& arguments, Command& chosen) {
   const auto add = [&](const std::string& name, Command command, const std::string& help) -> CLI::App& {
     CLI::App* const sub = app.add_subcommand(name, help);
-    sub->add_option("MODEL", arguments.model, "An .onnx file, or a compiled .fold")->required();
+    sub->add_option("MODEL", arguments.model, "An .onnx or .ofir file, or a compiled .fold")->required();
     sub->add_flag("--json", arguments.json, "Print one JSON value");
     sub->callback([&chosen, command] { chosen = command; });
     return *sub;

@@ -5,15 +5,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <system_error>
 
 #include "base/error.h"
 
 namespace onefold {
 namespace {
+
+namespace fs = std::filesystem;
 
 class Descriptor {
  public:
@@ -50,11 +54,23 @@ Bytes map(const std::string& path) {
   return {std::shared_ptr<void>(start, [size](void* memory) { munmap(memory, size); }), start, size};
 }
 
-bool write_all(int file, std::string_view content) {
-  while (!content.empty()) {
-    const ssize_t written = write(file, content.data(), content.size());
-    if (written < 0 && errno != EINTR) return false;
-    if (written > 0) content.remove_prefix(written);
+// With all links followed; empty if there is no such file.
+fs::path real_path(const fs::path& path) {
+  std::error_code ignored;
+  return fs::canonical(path, ignored);
+}
+
+bool lies_in(const fs::path& file, const fs::path& folder) {
+  return !folder.empty() && std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+bool write_all(int file, std::span<const std::string_view> pieces) {
+  for (std::string_view content : pieces) {
+    while (!content.empty()) {
+      const ssize_t written = write(file, content.data(), content.size());
+      if (written < 0 && errno != EINTR) return false;
+      if (written > 0) content.remove_prefix(written);
+    }
   }
   return true;
 }
@@ -65,7 +81,31 @@ Bytes map_file(const std::string& path) { return map<InvalidInput>(path); }
 
 Bytes map_model_file(const std::string& path) { return map<InvalidModel>(path); }
 
+// A download cache keeps each file once, in one folder, and links to it by name from another. So the name is
+// looked up beside the model as given, then beside its target, and must lead into one of those two folders.
+std::optional<std::string> path_beside(const std::string& model_path, std::string_view name) {
+  const fs::path relative = fs::path(name).lexically_normal();
+  if (name.empty() || relative.is_absolute() || *relative.begin() == ".." ||
+      name.find('\0') != std::string_view::npos) {
+    return std::nullopt;
+  }
+  const fs::path folder = fs::path(model_path).parent_path();
+  const fs::path target_folder = real_path(model_path).parent_path();
+  for (const fs::path& candidate :
+       {folder / relative, (target_folder.empty() ? folder : target_folder) / relative}) {
+    const fs::path real = real_path(candidate);
+    if (real.empty()) continue;
+    if (!lies_in(real, real_path(folder / ".")) && !lies_in(real, target_folder)) return std::nullopt;
+    return candidate.string();
+  }
+  return (folder / relative).string();
+}
+
 void write_file(const std::string& path, std::string_view content) {
+  write_file(path, std::span(&content, 1));
+}
+
+void write_file(const std::string& path, std::span<const std::string_view> content) {
   // A device such as /dev/null must be written to, never replaced.
   struct stat status{};
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {

@@ -10,6 +10,8 @@
 #include "base/file.h"
 #include "base/integer.h"
 #include "driver/compile.h"
+#include "driver/source.h"
+#include "ops/registry.h"
 #include "runtime/digest.h"
 
 namespace onefold::driver {
@@ -53,6 +55,13 @@ std::string_view build_id() {
   return id;
 }
 
+// What a user's operator means is in no file that could be hashed.
+bool may_name_user_op(const onnx::Source& source) {
+  return is_text(source) && std::ranges::any_of(ops::all_ops(), [&](const graph::Op* op) {
+           return ops::is_user_op(*op) && source.bytes.view().find(op->name) != std::string_view::npos;
+         });
+}
+
 // Each part goes in with its length, so that no two lists of parts give the same text.
 class KeyText {
  public:
@@ -83,7 +92,7 @@ class KeyText {
 
 std::optional<std::string> cache_key(const onnx::Source& source, const Options& options) {
   const std::string_view compiler = build_id();
-  if (compiler.empty()) return std::nullopt;
+  if (compiler.empty() || may_name_user_op(source)) return std::nullopt;
   KeyText text;
   text.add(compiler);
 
@@ -99,7 +108,7 @@ std::optional<std::string> cache_key(const onnx::Source& source, const Options& 
 
   text.add_content(source.bytes);
   try {
-    for (const std::string& path : onnx::describe_model(source).external_files) {
+    for (const std::string& path : files_beside(source)) {
       text.add_content(map_model_file(path));
     }
   } catch (const InvalidModel&) {

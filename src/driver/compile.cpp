@@ -11,9 +11,7 @@
 #include "driver/parallel.h"
 #include "driver/pipeline.h"
 #include "fusion/loop_functions.h"
-#include "graph/print.h"
 #include "ops/fold.h"
-#include "passes/instruments.h"
 #include "runtime/fold.h"
 
 namespace onefold::driver {
@@ -21,13 +19,7 @@ namespace {
 
 graph::Module optimise(const graph::Module& module, const Options& options, Dump& dump) {
   passes::Context context = pass_context(options);
-  if (dump.wanted()) {
-    dump.write("import.txt", graph::to_string(module));
-    context.instruments = {passes::print_each([&](const std::string& pass, const std::string& text) {
-                             dump.write(pass + ".txt", text);
-                           }),
-                           passes::verify_each()};
-  }
+  dump.watch(module, context);
   return fusion::bind_loop_calls(run_passes(default_pipeline(), module, context));
 }
 

@@ -5,6 +5,7 @@
 #include "driver/cache.h"
 #include "driver/cache_key.h"
 #include "driver/compile.h"
+#include "driver/source.h"
 
 namespace onefold::driver {
 namespace {
@@ -14,8 +15,7 @@ std::string label(const onnx::Source& source) {
 }
 
 Opened import_and_compile(const onnx::Source& source, const Options& options) {
-  const Bytes file = compile(onnx::import_model(source, {options.dims, options.shapes}), options);
-  return {.fold = runtime::read_fold(file)};
+  return {.fold = runtime::read_fold(compile(read_model(source, options), options))};
 }
 
 Opened compile_through(const Cache& cache, const onnx::Source& source, const Options& options) {

@@ -25,7 +25,8 @@ struct Opened {
   std::string warning;  // For the user, if the cache could not be written.
 };
 
-// Compiles an ONNX model or loads a compiled one. Options for a model that is already compiled are an error.
+// Compiles an ONNX or .ofir model, or loads a compiled one. Options for a model that is already compiled are
+// an error.
 Opened open_model(const onnx::Source& source, const Options& options, bool use_cache);
 
 }  // namespace onefold::driver

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <atomic>
+#include <charconv>
 
 #include "base/error.h"
 
 namespace onefold::graph {
 namespace {
+
+constexpr std::string_view kFreshPrefix = "_size";
+std::atomic<uint64_t> fresh_count = 0;
 
 bool is_bindable(const sym::Expr& size) {
   return size.atom() != nullptr && size.atom()->kind == sym::Atom::Kind::kSymbol && size != unknown_size();
@@ -57,9 +61,15 @@ const sym::Expr& unknown_size() {
   return kUnknown;
 }
 
-sym::Expr fresh_size() {
-  static std::atomic<uint64_t> count = 0;
-  return sym::symbol(fmt::format("_size{}", count++));
+sym::Expr fresh_size() { return sym::symbol(fmt::format("{}{}", kFreshPrefix, fresh_count++)); }
+
+void reserve_size_name(std::string_view name) {
+  int64_t number = -1;
+  if (name.starts_with(kFreshPrefix)) std::from_chars(name.begin() + kFreshPrefix.size(), name.end(), number);
+  uint64_t count = fresh_count;
+  while (std::cmp_less_equal(count, number) &&
+         !fresh_count.compare_exchange_weak(count, static_cast<uint64_t>(number) + 1)) {
+  }
 }
 
 Type with_fresh_sizes(Type type, sym::Exprs& made) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/literals.h"
+
 namespace onefold::graph {
 
 Type Type::function(std::vector<Type> params, Type result) {
@@ -9,28 +11,7 @@ Type Type::function(std::vector<Type> params, Type result) {
   return {Kind::kFunction, DType::kF32, {}, std::move(params)};
 }
 
-std::string Type::str() const {
-  const auto first_fields = [&](size_t count) {
-    std::string text;
-    for (size_t i = 0; i < count; ++i) text += (i == 0 ? "" : ", ") + fields[i].str();
-    return text;
-  };
-  switch (kind) {
-    case Kind::kTensor:
-      return std::string(name(dtype)) + sym::to_string(shape);
-    case Kind::kTuple:
-      return "(" + first_fields(fields.size()) + ")";
-    case Kind::kFunction:
-      return "fn(" + first_fields(fields.size() - 1) + ") -> " + fields.back().str();
-    case Kind::kReference:
-      return "ref<" + first_fields(1) + ">";
-    case Kind::kSequence:
-      return "sequence<" + first_fields(1) + ">";
-    case Kind::kOptional:
-      return "optional<" + first_fields(1) + ">";
-  }
-  return {};
-}
+std::string Type::str() const { return spelled(*this, sym::to_string); }
 
 bool compatible(const Type& a, const Type& b) {
   const auto may_be_equal = [](const sym::Expr& x, const sym::Expr& y) {

@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "graph/function.h"
+#include "graph/pins.h"
 
 namespace onefold::onnx {
 
@@ -15,10 +16,7 @@ struct Source {
   std::string path;  // For messages, and to find external data. Empty if the model came from memory.
 };
 
-struct Pins {
-  std::map<std::string, int64_t> dims;
-  std::map<std::string, Ints> shapes;
-};
+using graph::Pins;
 
 // Throws InvalidModel or Unsupported, naming the file and the node; InvalidInput for a pin that does not fit.
 graph::Module import_model(const Source& source, const Pins& pins);

@@ -18,61 +18,6 @@ bool is_unnamed(std::string_view name) {
   return name.empty() || name == "None" || name == "?" || name == "-1";
 }
 
-std::string listing(const std::vector<std::string_view>& names) {
-  return names.empty() ? "it has none" : fmt::format("it has '{}'", fmt::join(names, "', '"));
-}
-
-// The value of each symbolic size that is pinned.
-class Pinning {
- public:
-  void declare(const graph::Shape& shape) {
-    for (const sym::Expr& size : shape) {
-      if (!size.is_constant()) values_.emplace(size.atom()->name, std::nullopt);
-    }
-  }
-
-  void pin(const std::string& name, int64_t value) {
-    const auto found = values_.find(name);
-    if (found == values_.end()) {
-      std::vector<std::string_view> names;
-      for (const auto& entry : values_) names.emplace_back(entry.first);
-      throw InvalidInput("the model has no symbolic size '{}': {}", name, listing(names));
-    }
-    if (value < 0) throw InvalidInput("the size '{}' cannot be {}", name, value);
-    if (const int64_t earlier = found->second.value_or(value); earlier != value) {
-      throw InvalidInput("the size '{}' is pinned to both {} and {}", name, earlier, value);
-    }
-    found->second = value;
-  }
-
-  void pin_input(const std::string& name, std::optional<graph::Shape>& shape, const Ints& sizes) {
-    if (std::ranges::any_of(sizes, [](int64_t size) { return size < 0; })) {
-      throw InvalidInput("the shape {} for input '{}' has a negative size", to_string(sizes), name);
-    }
-    if (!shape) shape.emplace(sizes.begin(), sizes.end());
-    const auto fits = [](const sym::Expr& size, int64_t value) {
-      return !size.is_constant() || size == value;
-    };
-    if (!std::ranges::equal(*shape, sizes, fits)) {
-      throw InvalidInput("input '{}' has the shape {}, which cannot be {}", name, sym::to_string(*shape),
-                         to_string(sizes));
-    }
-    for (size_t i = 0; i < sizes.size(); ++i) {
-      if (const sym::Atom* symbol = (*shape)[i].atom()) pin(symbol->name, sizes[i]);
-    }
-  }
-
-  void apply(graph::Shape& shape) const {
-    for (sym::Expr& size : shape) {
-      if (size.is_constant()) continue;
-      if (const auto value = values_.at(size.atom()->name)) size = *value;
-    }
-  }
-
- private:
-  std::map<std::string, std::optional<int64_t>> values_;
-};
-
 }  // namespace
 
 std::vector<const proto::ValueInfo*> required_inputs(const proto::Graph& graph) {
@@ -115,24 +60,14 @@ std::vector<std::optional<graph::Shape>> pinned_shapes(const proto::Graph& graph
                                                        const std::vector<const proto::ValueInfo*>& inputs,
                                                        const Pins& pins) {
   SizeNames size_names(graph);
-  Pinning pinning;
   std::vector<std::string_view> names;
   std::vector<std::optional<graph::Shape>> shapes;
   for (const proto::ValueInfo* input : inputs) {
     const graph::Shape shape = size_names.shape_of(*input);
-    pinning.declare(shape);
     names.push_back(input->name);
     shapes.push_back(input->shape ? std::optional(shape) : std::nullopt);
   }
-  for (const auto& [name, value] : pins.dims) pinning.pin(name, value);
-  for (const auto& [name, sizes] : pins.shapes) {
-    const auto found = std::ranges::find(names, name);
-    if (found == names.end()) throw InvalidInput("the model has no input '{}': {}", name, listing(names));
-    pinning.pin_input(name, shapes[found - names.begin()], sizes);
-  }
-  for (auto& shape : shapes) {
-    if (shape) pinning.apply(*shape);
-  }
+  apply_pins(pins, names, shapes);
   return shapes;
 }
 

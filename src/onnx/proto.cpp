@@ -7,28 +7,12 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "base/error.h"
+#include "base/spelling.h"
 
 namespace onefold::onnx::proto {
 namespace {
 
 using protozero::pbf_wire_type;
-
-bool is_utf8(std::string_view text) {
-  for (size_t i = 0; i < text.size();) {
-    const auto lead = static_cast<uint8_t>(text[i++]);
-    if (lead < 0x80) continue;
-    const int length = std::countl_one(lead);
-    if (length < 2 || length > 4) return false;
-    uint32_t code = lead & (0x7f >> length);
-    for (int n = 1; n < length; ++n, ++i) {
-      if (i == text.size() || (text[i] & 0xc0) != 0x80) return false;
-      code = (code << 6) | (text[i] & 0x3f);
-    }
-    const uint32_t least = length == 2 ? 0x80 : uint32_t{1} << ((5 * length) - 4);
-    if (code < least || code > 0x10ffff || (code >= 0xd800 && code < 0xe000)) return false;
-  }
-  return true;
-}
 
 // protozero's reader, which only asserts that a field has the wire type asked for, made safe for any bytes.
 class Fields {

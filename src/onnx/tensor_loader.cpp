@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -11,8 +10,6 @@
 
 namespace onefold::onnx {
 namespace {
-
-namespace fs = std::filesystem;
 
 std::string_view location_of(const proto::Tensor& tensor) {
   const auto found = tensor.external_data.find("location");
@@ -32,16 +29,6 @@ int64_t external_number(const proto::Tensor& tensor, std::string_view key, int64
     throw InvalidModel("the {} of its external data is {:?}, not a number of bytes", key, text);
   }
   return value;
-}
-
-// With all links followed; empty if there is no such file.
-fs::path real_path(const fs::path& path) {
-  std::error_code ignored;
-  return fs::canonical(path, ignored);
-}
-
-bool lies_in(const fs::path& file, const fs::path& folder) {
-  return !folder.empty() && std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
 // Generated code takes a bool's byte to be 0 or 1.
@@ -106,8 +93,6 @@ Bytes TensorLoader::external_elements(const proto::Tensor& tensor, int64_t size)
   return content.slice(offset, length);
 }
 
-// A download cache keeps each file once, in one folder, and links to it by name from another. So the name is
-// looked up beside the model as given, then beside its target, and must lead into one of those two folders.
 std::string TensorLoader::external_path(const proto::Tensor& tensor) const {
   const std::string_view location = location_of(tensor);
   if (source_.path.empty()) {
@@ -115,23 +100,8 @@ std::string TensorLoader::external_path(const proto::Tensor& tensor) const {
         "its data is in the file {:?}, which a model in memory cannot reach: pass the model's path",
         location);
   }
-  const auto escape = [&] {
-    return InvalidModel("its external data {:?} lies outside the model's folder", location);
-  };
-  const fs::path relative = fs::path(location).lexically_normal();
-  if (relative.is_absolute() || *relative.begin() == ".." || location.find('\0') != std::string_view::npos) {
-    throw escape();
-  }
-  const fs::path folder = fs::path(source_.path).parent_path();
-  const fs::path target_folder = real_path(source_.path).parent_path();
-  for (const fs::path& candidate :
-       {folder / relative, (target_folder.empty() ? folder : target_folder) / relative}) {
-    const fs::path real = real_path(candidate);
-    if (real.empty()) continue;
-    if (!lies_in(real, real_path(folder / ".")) && !lies_in(real, target_folder)) throw escape();
-    return candidate.string();
-  }
-  return (folder / relative).string();
+  if (const std::optional<std::string> path = path_beside(source_.path, location)) return *path;
+  throw InvalidModel("its external data {:?} lies outside the model's folder", location);
 }
 
 }  // namespace onefold::onnx

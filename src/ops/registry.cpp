@@ -14,6 +14,7 @@
 #include "ops/annotation.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
+#include "ops/index_range.h"
 #include "ops/loop_function.h"
 #include "ops/matmul.h"
 #include "ops/normalization.h"
@@ -145,7 +146,9 @@ std::vector<const Op*> all_ops() {
 
 Value build(const Op& op, Values inputs, graph::Attrs attrs) {
   graph::require_input_count(op, inputs.size());
-  return make(op, std::move(inputs), graph::complete_attrs(op, std::move(attrs)));
+  Value node = make(op, std::move(inputs), graph::complete_attrs(op, std::move(attrs)));
+  require_index_in_range(*node);
+  return node;
 }
 
 const Op& define_op(UserOp definition) {

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "sym/expr.h"
+#include "sym/text.h"
 
 namespace onefold::sym {
 namespace {
@@ -15,7 +16,9 @@ std::string text_of(const Atom& atom) {
 
 }  // namespace
 
-std::string Expr::str() const {
+std::string Expr::str() const { return spelled(*this, text_of); }
+
+std::string spelled(const Expr& e, const std::function<std::string(const Atom&)>& atom_text) {
   std::string text;
   const auto append = [&](int64_t coefficient, const std::vector<AtomPtr>& factors) {
     std::string digits = std::to_string(coefficient);
@@ -24,11 +27,11 @@ std::string Expr::str() const {
     if (text.empty() && coefficient < 0) text = "-";
     std::vector<std::string> parts;
     if (digits != "1" || factors.empty()) parts.push_back(digits);
-    for (const AtomPtr& factor : factors) parts.push_back(text_of(*factor));
+    for (const AtomPtr& factor : factors) parts.push_back(atom_text(*factor));
     text += fmt::format("{}", fmt::join(parts, "*"));
   };
-  for (const Term& term : terms()) append(term.coefficient, term.factors);
-  if (offset_ != 0 || is_constant()) append(offset_, {});
+  for (const Term& term : e.terms()) append(term.coefficient, term.factors);
+  if (e.offset() != 0 || e.is_constant()) append(e.offset(), {});
   return text;
 }
 

@@ -82,16 +82,18 @@ TEST(Print, OneNodeALineWithCalleesNested) {
       make_function({p}, make(kSame, {p, constant(pair)}), {{"primitive", int64_t{1}}});
   const Module module{
       {{"main", make_function({x}, make(kSame, {call(callee, {x})}, {{"axes", Ints{0, 1}}}))}}, {"y"}};
-  EXPECT_EQ(to_string(module), R"(function main(%"in/put": float32[n]) {
-  %0: float32[2] = call(%"in/put", callee=function(%p: float32[2]) primitive=1 {
-    %0: float32[2] = constant([0.5, -2])  # first
-    %1: float32[2] = same(%p, %0)  # first
+  EXPECT_EQ(to_string(module), R"(ofir 1
+outputs y
+
+function main(%"in/put": float32[n]) -> float32[2] {
+  %0: float32[2] = call(%"in/put", callee=function(%p: float32[2]) with(primitive=1) {
+    %0 = float32[2] {0.5, -2} from "first"
+    %1: float32[2] = same(%p, %0) from "first"
     return %1
-  })
-  %1: float32[2] = same(%0, axes=[0, 1])  # first
+  }) from "first"
+  %1: float32[2] = same(%0, axes: ints = [0, 1]) from "first"
   return %1
 }
-outputs y
 )");
 }
 

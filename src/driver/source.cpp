@@ -1,0 +1,57 @@
+#include "driver/source.h"
+
+#include "base/error.h"
+#include "graph/analysis.h"
+#include "graph/ports.h"
+#include "ofir/ofir.h"
+#include "runtime/fold.h"
+
+namespace onefold::driver {
+namespace {
+
+onnx::Description::Port port_of(std::string name, const graph::Type& type) {
+  return {std::move(name), type.is_tensor() ? std::string(onefold::name(type.dtype)) : type.str(),
+          type.shape};
+}
+
+}  // namespace
+
+bool is_text(const onnx::Source& source) {
+  return source.path.ends_with(".ofir") || ofir::is_text(source.bytes.view());
+}
+
+graph::Module read_module(const onnx::Source& source, const Options& options) {
+  const graph::Pins pins{options.dims, options.shapes};
+  if (runtime::is_fold(source.bytes))
+    throw InvalidInput("'{}' is a compiled model, which no longer holds its graph", source.path);
+  if (!is_text(source)) return onnx::import_model(source, pins);
+  return ofir::pin(ofir::parse(source.bytes.view(), source.path), pins);
+}
+
+graph::Module read_model(const onnx::Source& source, const Options& options) {
+  graph::Module module = read_module(source, options);
+  if (!module.functions.contains("main"))
+    throw InvalidModel("{} has no function 'main'", source.path.empty() ? "the model" : source.path);
+  return module;
+}
+
+std::vector<std::string> files_beside(const onnx::Source& source) {
+  if (!is_text(source)) return onnx::describe_model(source).external_files;
+  const std::optional<std::string> weights = ofir::weights_path(source.bytes.view(), source.path);
+  return weights ? std::vector{*weights} : std::vector<std::string>();
+}
+
+onnx::Description describe_source(const onnx::Source& source) {
+  if (!is_text(source)) return onnx::describe_model(source);
+  const graph::Module module = read_model(source);
+  onnx::Description description{.external_files = files_beside(source)};
+  for (const auto& [name, function] : module.functions)
+    for_each_node(*function, [&](const graph::Value&) { ++description.node_count; });
+  for (const graph::Port& port : inputs_of(module))
+    description.inputs.push_back(port_of(port.name, port.type));
+  for (const graph::Port& port : outputs_of(module))
+    description.outputs.push_back(port_of(port.name, port.type));
+  return description;
+}
+
+}  // namespace onefold::driver

@@ -1,0 +1,1 @@
+onefold_layer(ofir USES ops)
