@@ -23,7 +23,11 @@ using scalar::Op;
 
 constexpr int kRows = 6;
 // A thread packs a head's keys and values once for all the tasks of that head that it takes in a row.
-constexpr int64_t kTilesPerTask = 11;
+constexpr int64_t kGroupsPerTask = 2;
+// The tiles of a group use each piece of the keys and values in turn, so long ones leave L2 only once for
+// all.
+constexpr int64_t kGroupRows = int64_t{4} * kRows;
+constexpr int64_t kKeysPerChunk = 256;
 
 loop::Expr real(double value) { return loop::constant(DType::kF32, value); }
 
@@ -60,23 +64,23 @@ class AttentionGenerator {
     epilogue_ = *epilogue;
     allocate();
 
-    const sym::Expr tiles = sym::ceil_div(queries_, kRows);
+    const sym::Expr groups = sym::ceil_div(queries_, kGroupRows);
     sym::Exprs task = batch_shape_;
-    task.push_back(sym::ceil_div(tiles, kTilesPerTask));
+    task.push_back(sym::ceil_div(groups, kGroupsPerTask));
     head_ = b_.tasks(task);
-    const sym::Expr first = head_.back() * kTilesPerTask;
+    const sym::Expr first = head_.back() * kGroupsPerTask;
     head_.pop_back();
     b_.once(sym::flatten(head_, batch_shape_), [&] { pack_keys_and_values(); });
-    b_.loop("tile", sym::min(kTilesPerTask, tiles - first), [&](const sym::Expr& tile) {
-      first_query_ = b_.let("query", (first + tile) * kRows, queries_);
-      rows_ = sym::min(kRows, queries_ - first_query_);
+    b_.loop("group", sym::min(kGroupsPerTask, groups - first), [&](const sym::Expr& group) {
+      first_query_ = b_.let("query", (first + group) * kGroupRows, queries_);
+      rows_ = sym::min(kGroupRows, queries_ - first_query_);
       multiply_by_keys();
       apply_scores();
       exponentiate();
       multiply_by_values();
     });
-    return elements_.finish(fmt::format("attention, {} queries at a time, {} x {} tiles in registers", kRows,
-                                        kRows, key_tile_.width()),
+    return elements_.finish(fmt::format("attention, {} queries at a time, {} x {} tiles in registers",
+                                        kGroupRows, kRows, key_tile_.width()),
                             sym::product(batch_shape_) * queries_ * keys_ * (depth_ + width_) * 2);
   }
 
@@ -88,13 +92,13 @@ class AttentionGenerator {
     const auto floats = [&](std::string_view name, const sym::Expr& count) {
       return b_.scratch(name, DType::kF32, count);
     };
-    packed_queries_ = floats("queries", kRows * depth_);
+    packed_queries_ = floats("queries", kGroupRows * depth_);
     packed_keys_ = floats("keys", key_panels() * depth_ * key_tile_.width());         // [panel, depth, key]
     packed_values_ = floats("values", value_panels() * keys_ * value_tile_.width());  // [panel, key, column]
-    scores_ = floats("scores", kRows * row_stride_);
-    peaks_ = floats("peaks", kRows);
-    totals_ = floats("totals", kRows);
-    sums_ = floats("sums", kRows * value_tile_.width());
+    scores_ = floats("scores", kGroupRows * row_stride_);
+    peaks_ = floats("peaks", kGroupRows);
+    totals_ = floats("totals", kGroupRows);
+    sums_ = floats("sums", kGroupRows * value_tile_.width());
   }
 
   // packed[panel, i, j] = element(i, panel * width + j)
@@ -122,6 +126,10 @@ class AttentionGenerator {
          });
   }
 
+  void for_each_tile(const loop::Builder::IndexBody& body) {
+    b_.loop("tile", sym::ceil_div(rows_, kRows), [&](const sym::Expr& tile) { body(tile * kRows); });
+  }
+
   // Rows past the last query, and lanes past the last key, hold rubbish that reaches no result.
   void multiply_by_keys() {
     const sym::Exprs at = fresh_index({rows_, depth_});
@@ -130,12 +138,14 @@ class AttentionGenerator {
                      elements_.at(operands_.q, with(head_, first_query_ + at[0], at[1]))});
     const int64_t width = key_tile_.width();
     const auto multiply = [&](const TileShape& shape, const sym::Expr& panel, const sym::Expr& column) {
-      Tile tile(b_, shape);
-      b_.loop("d", depth_, [&](const sym::Expr& d) {
-        tile.step([&](int r) { return loop::load(packed_queries_, r * depth_ + d); }, packed_keys_,
-                  (panel * depth_ + d) * width + column);
+      for_each_tile([&](const sym::Expr& row) {
+        Tile tile(b_, shape);
+        b_.loop("d", depth_, [&](const sym::Expr& d) {
+          tile.step([&](int r) { return loop::load(packed_queries_, (row + r) * depth_ + d); }, packed_keys_,
+                    (panel * depth_ + d) * width + column);
+        });
+        tile.store(scores_, row * row_stride_ + panel * width + column, row_stride_);
       });
-      tile.store(scores_, panel * width + column, row_stride_);
     };
     const sym::Expr vectors = sym::ceil_div(keys_, lanes_);
     const sym::Expr whole_panels = sym::floor_div(vectors, key_tile_.vectors);
@@ -192,12 +202,18 @@ class AttentionGenerator {
   void multiply_by_values() {
     const int64_t width = value_tile_.width();
     b_.loop("panel", value_panels(), [&](const sym::Expr& panel) {
-      Tile tile(b_, value_tile_);
-      b_.loop("key", keys_, [&](const sym::Expr& key) {
-        tile.step([&](int r) { return loop::load(scores_, r * row_stride_ + key); }, packed_values_,
-                  (panel * keys_ + key) * width);
+      b_.loop("chunk", sym::max(sym::ceil_div(keys_, kKeysPerChunk), 1), [&](const sym::Expr& chunk) {
+        for_each_tile([&](const sym::Expr& row) {
+          Tile tile(b_, value_tile_);
+          b_.branch({chunk - 1}, [&] { tile.load(sums_, row * width, width); });
+          b_.loop("key", sym::min(kKeysPerChunk, keys_ - chunk * kKeysPerChunk), [&](const sym::Expr& step) {
+            const sym::Expr key = chunk * kKeysPerChunk + step;
+            tile.step([&](int r) { return loop::load(scores_, (row + r) * row_stride_ + key); },
+                      packed_values_, (panel * keys_ + key) * width);
+          });
+          tile.store(sums_, row * width, width);
+        });
       });
-      tile.store(sums_, 0, width);
       b_.loop("r", rows_, [&](const sym::Expr& r) {
         // The peak's own weight is 1, so only a row with no keys has a smaller total.
         const loop::Expr total =

@@ -90,8 +90,11 @@ class Lowering {
   }
 
   void materialize(const Value& root) {
+    if (Problem{root, stored_, target_}.is_stored(root)) return;
+    for (const Value& node : graph::post_order({root}, stored_)) {
+      if (is_winograd(*node)) materialize(node->inputs[0]);
+    }
     const Problem problem{root, stored_, target_};
-    if (problem.is_stored(root)) return;
     Values nodes = problem.nodes();
     if (alias_reshapes_ && std::ranges::all_of(nodes, keeps_memory_order)) {
       aliases_[root.get()] = storage_of(nodes.front()->inputs[0]);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/structure.h"
 #include "kernels/axes.h"
 #include "ops/elementwise.h"
 
@@ -32,5 +33,11 @@ graph::Value pack_panels(const graph::Value& weights, const sym::Exprs& index, c
 }
 
 graph::Value zero_floats(int64_t count) { return prim::view(ops::literal(DType::kF32, 0), {count}, {}); }
+
+graph::Value float_table(const std::vector<double>& values) {
+  const Tensor table(DType::kF32, {std::ssize(values)});
+  for (int64_t i = 0; i < table.size(); ++i) table.set(i, Number::from_double(DType::kF32, values[i]));
+  return graph::constant(table);
+}
 
 }  // namespace onefold::kernels

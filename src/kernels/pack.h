@@ -12,5 +12,6 @@ graph::Value pack_panels(const graph::Value& weights, const sym::Exprs& index, c
                          const sym::Exprs& summed, const sym::Expr& column, int64_t width);
 
 graph::Value zero_floats(int64_t count);
+graph::Value float_table(const std::vector<double>& values);
 
 }  // namespace onefold::kernels

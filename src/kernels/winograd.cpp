@@ -22,6 +22,8 @@ using graph::Value;
 constexpr int kMaxRows = 14;
 // A block reads all the weights, which are too many for L2. Fewer patches could not hide that.
 constexpr int64_t kMinBlockPatches = 16;
+// With plain filters, the sums of this many patches at one row of points take 24 registers.
+constexpr int kPlainFilterPatches = 4;
 
 // A patch is the square of inputs that gives one square of outputs. A task takes a block of patches and one
 // panel of output channels: it transforms the patches unless its thread just did, does one small matrix
@@ -40,7 +42,9 @@ class WinogradGenerator {
         grid_{conv->shape()[0], sym::ceil_div(conv->shape()[1], transform_.outputs()),
               sym::ceil_div(conv->shape()[2], transform_.outputs())},
         patches_(sym::product(grid_)),
-        tile_(choose_tile(patches_, outputs_, kMaxRows, problem.target)) {
+        plain_filters_(conv->attrs.flag("plain_filters")),
+        tile_(plain_filters_ ? TileShape{kPlainFilterPatches, 1, problem.target.float_lanes()}
+                             : choose_tile(patches_, outputs_, kMaxRows, problem.target)) {
     const int64_t tile_bytes = points_ * tile_.rows * (inputs_ + tile_.width()) * 4;
     block_tiles_ =
         std::max(ceil_div(kMinBlockPatches, tile_.rows), problem.target.l2_bytes * 5 / 8 / tile_bytes);
@@ -76,12 +80,17 @@ class WinogradGenerator {
     b_.once(task[0], [&] {
       for_each_patch([&](const sym::Expr& patch, const sym::Exprs& place) { transform_input(patch, place); });
     });
-    multiply(task[1], count);
+    if (plain_filters_) {
+      multiply_by_plain_filters(task[1], count);
+    } else {
+      multiply(task[1], count);
+    }
     for_each_patch(
         [&](const sym::Expr& patch, const sym::Exprs& place) { transform_output(patch, place, task[1]); });
 
-    return elements_.finish(fmt::format("Winograd F({},3), {} x {} tiles in registers, blocks of {} tiles",
-                                        transform_.outputs(), tile_.rows, tile_.width(), block_tiles_),
+    return elements_.finish(fmt::format("Winograd F({},3){}, {} x {} tiles in registers, blocks of {} tiles",
+                                        transform_.outputs(), plain_filters_ ? " on plain filters" : "",
+                                        tile_.rows, tile_.width(), block_tiles_),
                             patches_ * (2 * points_ * inputs_ * outputs_));
   }
 
@@ -145,13 +154,15 @@ class WinogradGenerator {
     return ops::prim::contract(graph::constant(transform_.filter_matrix()), taps, {1, 3}, {0, 3, 2}, 3);
   }
 
+  int64_t typical_tiles() const {
+    return std::clamp<int64_t>(ceil_div(sym::estimate(patches_), tile_.rows), 1, block_tiles_);
+  }
+
   // Rows past the last patch hold rubbish that reaches no result.
   void multiply(const sym::Expr& panel, const sym::Expr& count) {
     const int64_t width = tile_.width();
     const loop::Buffer filters = elements_.buffer(transformed_filters());
-    const int64_t typical_count =
-        std::clamp<int64_t>(ceil_div(sym::estimate(patches_), tile_.rows), 1, block_tiles_);
-    const PrefetchShare prefetch(b_, width, count, typical_count);
+    const PrefetchShare prefetch(b_, width, count, typical_tiles());
     b_.loop("point", points_, [&](const sym::Expr& point) {
       const loop::Buffer matrix = b_.alias("matrix", filters, (panel * points_ + point) * inputs_ * width);
       b_.loop("tile", count, [&](const sym::Expr& number) {
@@ -163,6 +174,63 @@ class WinogradGenerator {
               matrix, k * width);
         });
         tile.store(products_, point * product_stride_ + number * tile_.rows * width, width);
+      });
+    });
+  }
+
+  // Transformed filters are four times as large, and for a few patches take longer to fetch than to work out
+  // again. So this reads them as they are, [panel, input, 3, 3, column], one row of points at a time.
+  void multiply_by_plain_filters(const sym::Expr& panel, const sym::Expr& count) {
+    const sym::Exprs at = fresh_index(conv_->inputs[1]->shape());
+    const loop::Buffer all =
+        elements_.buffer(pack_panels(conv_->inputs[1], at, {}, {at[1], at[2], at[3]}, at[0], tile_.width()));
+    const int64_t filter_floats = 9 * tile_.width();
+    const loop::Buffer filters = b_.alias("filters", all, panel * inputs_ * filter_floats);
+    const PrefetchShare prefetch(b_, filter_floats, count * side_, typical_tiles() * side_);
+    const loop::Buffer points = elements_.buffer(float_table(transform_.finite_points()));
+    const loop::Buffer scales = elements_.buffer(float_table(transform_.scales()));
+
+    b_.loop("tile", count, [&](const sym::Expr& number) {
+      using Column = std::function<loop::Expr(const std::function<loop::Expr(const sym::Expr&)>& tap_in_row)>;
+      const auto emit_row = [&](const sym::Expr& row, const sym::Expr& turn, const Column& column) {
+        std::vector<Tile> tiles;
+        for (int x = 0; x < side_; ++x) tiles.emplace_back(b_, tile_);
+        b_.loop("k", inputs_, [&](const sym::Expr& k) {
+          prefetch.emit(filters, inputs_ * filter_floats, (number * side_ + turn) * inputs_ + k);
+          loop::Exprs taps(3);
+          for (int x = 0; x < 3; ++x) {
+            taps[x] =
+                b_.declare("tap", column([&](const sym::Expr& y) {
+                             return loop::load(
+                                 filters, k * filter_floats + (y * 3 + x) * tile_.width() + tile_.column(0));
+                           }));
+          }
+          const loop::Exprs weights = transform_.unscaled_filter(taps);
+          for (int x = 0; x < side_; ++x) {
+            tiles[x].step(
+                [&](int r) {
+                  return loop::load(transformed_, input_at(row * side_ + x, number * tile_.rows + r, k));
+                },
+                [&](int /*vector*/) { return weights[x]; });
+          }
+        });
+        for (int x = 0; x < side_; ++x) {
+          for (int r = 0; r < tile_.rows; ++r)
+            b_.assign(tiles[x].at(r, 0),
+                      tiles[x].at(r, 0) * (loop::load(scales, row) * loop::load(scales, x)));
+          tiles[x].store(products_, (row * side_ + x) * product_stride_ + number * tile_.rows * tile_.width(),
+                         tile_.width());
+        }
+      };
+      // At 0 and at infinity the polynomial is just the first and the last tap.
+      b_.loop("end", 2, [&](const sym::Expr& end) {
+        emit_row(end * (side_ - 1), end, [&](const auto& tap) { return tap(end * 2); });
+      });
+      b_.loop("row", side_ - 2, [&](const sym::Expr& row) {
+        const loop::Expr point = b_.declare("point", loop::load(points, row + 1), tile_.lanes);
+        emit_row(row + 1, row + 2, [&](const auto& tap) {
+          return loop::multiply_add(loop::multiply_add(tap(2), point, tap(1)), point, tap(0));
+        });
       });
     });
   }
@@ -197,6 +265,7 @@ class WinogradGenerator {
   int64_t outputs_;
   sym::Exprs grid_;  // Of patches: images, rows, columns.
   sym::Expr patches_;
+  bool plain_filters_;
   TileShape tile_;
   int64_t block_tiles_ = 1;
   int64_t input_stride_ = 0;
@@ -209,7 +278,11 @@ class WinogradGenerator {
 
 }  // namespace
 
-bool is_winograd(const graph::Node& node) { return node.is(ops::kConv2d) && node.attrs.has("winograd"); }
+bool is_winograd(const graph::Node& node) {
+  if (!node.attrs.has("winograd") || !ops::suits_winograd(node)) return false;
+  const int64_t side = node.attrs.get<int64_t>("winograd");
+  return side == 2 || side == 4;
+}
 
 std::optional<Kernel> winograd_kernel(const Problem& problem, const Value& conv) {
   return WinogradGenerator(problem, conv).run();

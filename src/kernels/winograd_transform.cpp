@@ -62,14 +62,37 @@ loop::Exprs WinogradTransform::output(const loop::Exprs& products) const {
   return result;
 }
 
-Tensor WinogradTransform::filter_matrix() const {
+loop::Exprs WinogradTransform::unscaled_filter(const loop::Exprs& taps) const {
+  loop::Exprs result{taps[0]};
+  for (const double point : pairs_) {
+    const Expr even = add_scaled(taps[0], point * point, taps[2]);
+    result.insert(result.end(), {add_scaled(even, point, taps[1]), add_scaled(even, -point, taps[1])});
+  }
+  result.push_back(taps[2]);
+  return result;
+}
+
+std::vector<double> WinogradTransform::finite_points() const {
   std::vector<double> finite{0};
   for (const double point : pairs_) finite.insert(finite.end(), {point, -point});
+  return finite;
+}
+
+std::vector<double> WinogradTransform::scales() const {
+  const std::vector<double> finite = finite_points();
+  std::vector<double> result(points(), 1);
+  for (size_t i = 0; i < finite.size(); ++i) {
+    for (const double other : finite) result[i] /= other == finite[i] ? 1 : finite[i] - other;
+  }
+  return result;
+}
+
+Tensor WinogradTransform::filter_matrix() const {
+  const std::vector<double> scale = scales();
   std::vector<std::array<double, 3>> rows;
-  for (const double point : finite) {
-    double scale = 1;
-    for (const double other : finite) scale /= other == point ? 1 : point - other;
-    rows.push_back({scale, scale * point, scale * point * point});
+  for (const double point : finite_points()) {
+    const double factor = scale[rows.size()];
+    rows.push_back({factor, factor * point, factor * point * point});
   }
   rows.push_back({0, 0, 1});
 

@@ -19,6 +19,11 @@ class WinogradTransform {
 
   loop::Exprs input(const loop::Exprs& data) const;
   loop::Exprs output(const loop::Exprs& products) const;
+  // The filter's polynomial at each point. Each value still lacks its factor from scales().
+  loop::Exprs unscaled_filter(const loop::Exprs& taps) const;
+  // The finite points: 0, then the pairs.
+  std::vector<double> finite_points() const;
+  std::vector<double> scales() const;
   // The filter transform in two dimensions, as a matrix [points * points, 3 * 3].
   Tensor filter_matrix() const;
 

@@ -19,10 +19,12 @@ Window window_of(const graph::Attrs& attrs);
 // Weights are [outputs, inputs / groups, window...] whatever the layout of the data. There is no bias.
 // The expansion is one contraction of views of the padded data and of the weights, then a rearranging view.
 extern const graph::Op kConv1d;  // groups, and a Window
-extern const graph::Op kConv2d;  // May also have winograd, 2 or 4: the side of the squares to compute it in.
+extern const graph::Op kConv2d;
 extern const graph::Op kConv3d;
 Value conv(Value x, Value weights, const Window& window, int64_t groups);
 bool is_conv(const graph::Node& node);
+// Whether the attributes winograd and plain_filters, which SelectWinograd sets, can take effect on this node.
+bool suits_winograd(const graph::Node& node);
 
 // The expansion is one reduce over a view [result's axes..., window...] of the padded data, then a
 // rearranging view.

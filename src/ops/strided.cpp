@@ -168,7 +168,7 @@ Tile float32_tile(scalar::Op op) {
     case kMinimum:
       return apply_elements<[](float a, float b) { return b < a || std::isnan(b) ? b : a; }>;
     case kMaximum:
-      return apply_elements<[](float a, float b) { return b > a || std::isnan(b) ? b : a; }>;
+      return apply_elements<[](float a, float b) { return (b > a) || std::isnan(b) ? b : a; }>;
     case kNegative:
       return apply_elements<[](float, float b) { return -b; }>;
     case kAbs:

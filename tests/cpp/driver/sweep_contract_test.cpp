@@ -84,10 +84,11 @@ TEST_P(Sweep, ConvolutionAtSeededSizes) {
 }
 
 TEST_P(Sweep, WinogradAtEachImageSize) {
-  for (const int64_t side : {2, 4}) {
+  for (const auto& [side, plain_filters] : {std::pair<int64_t, int64_t>(2, 0), {4, 0}, {4, 1}}) {
     ops::Window window{{1, 1}, {1, 1}, {1, side / 2}, {1, 1}, true};
     const Value direct = ops::conv(input({k, n, m, 19}), weights({side == 2 ? 16 : 21, 19, 3, 3}), window, 1);
-    const Value y = graph::make(ops::kConv2d, direct->inputs, direct->attrs.with("winograd", side));
+    const Value y = graph::make(ops::kConv2d, direct->inputs,
+                                direct->attrs.with("winograd", side).with("plain_filters", plain_filters));
     check(ops::relu(ops::add(y, input({k, 1, 1, y->shape()[3]}))),
           {{{"k", 0}, {"n", 4}, {"m", 4}},
            {{"k", 1}, {"n", 1}, {"m", 1}},

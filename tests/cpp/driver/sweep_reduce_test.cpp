@@ -56,7 +56,7 @@ TEST_P(Sweep, PoolingAtSeededSizes) {
 }
 
 TEST_P(Sweep, AttentionAtEachLength) {
-  std::vector<Sizes> sizes{{{"n", 3}, {"m", 0}}, {{"n", 70}, {"m", 5}}};
+  std::vector<Sizes> sizes{{{"n", 3}, {"m", 0}}, {{"n", 70}, {"m", 5}}, {{"n", 7}, {"m", 300}}};
   for (const int64_t keys : odd_sizes) sizes.push_back({{"n", keys % 9}, {"m", keys}});
   check(ops::attention({.q = input({2, n, 5}), .k = input({2, m, 5}), .v = input({2, m, 7}), .scale = 0.7}),
         sizes);
