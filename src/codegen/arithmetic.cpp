@@ -3,6 +3,7 @@
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/kernel_abi.h"
@@ -238,6 +239,20 @@ Value* Arithmetic::narrow_to_half(Value* x, DType to) const {
   return b_.CreateTrunc(b_.CreateOr(b_.CreateSelect(is_nan, word_of(0x7e00), magnitude), sign), halves);
 }
 
+// LLVM's saturating conversions go lane by lane.
+Value* Arithmetic::saturate(Value* x, DType to) const {
+  llvm::Type* integers = type(to, lanes_of(x));
+  Value* result = is_signed_integer(to) ? b_.CreateFPToSI(x, integers) : b_.CreateFPToUI(x, integers);
+  for (const double side : {-INFINITY, INFINITY}) {
+    const Number limit = Number::from_double(to, side);
+    Value* bound =
+        float_like(x, limit.as_double());  // The largest integer may round up, to a float just past it.
+    Value* beyond = side < 0 ? b_.CreateFCmpOLE(x, bound) : b_.CreateFCmpOGE(x, bound);
+    result = b_.CreateSelect(beyond, splat(constant(limit), lanes_of(x)), result);
+  }
+  return b_.CreateSelect(b_.CreateFCmpUNO(x, x), llvm::Constant::getNullValue(integers), result);
+}
+
 Value* Arithmetic::convert(Value* x, DType from, DType to) const {
   if (is_half(from)) return widen_half(x, from);
   if (is_half(to)) return narrow_to_half(x, to);
@@ -245,10 +260,7 @@ Value* Arithmetic::convert(Value* x, DType from, DType to) const {
   if (to == DType::kBool)
     return is_float(from) ? b_.CreateFCmpUNE(x, float_like(x, 0)) : b_.CreateIsNotNull(x);
   if (is_float(from) && is_float(to)) return b_.CreateFPCast(x, result);
-  if (is_float(from)) {
-    return b_.CreateIntrinsic(is_signed_integer(to) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat,
-                              {result, x->getType()}, {x});
-  }
+  if (is_float(from)) return saturate(x, to);
   if (is_float(to)) return is_signed_integer(from) ? b_.CreateSIToFP(x, result) : b_.CreateUIToFP(x, result);
   return b_.CreateIntCast(x, result, is_signed_integer(from));
 }

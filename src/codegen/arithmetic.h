@@ -31,6 +31,7 @@ class Arithmetic {
   llvm::Value* divide(bool is_signed, llvm::Value* a, llvm::Value* b) const;
   llvm::Value* power(bool is_signed, llvm::Value* base, llvm::Value* exponent) const;
   llvm::Value* call_routine(scalar::Op op, llvm::Value* a, llvm::Value* b) const;
+  llvm::Value* saturate(llvm::Value* x, DType to) const;
   llvm::Value* widen_half(llvm::Value* bits, DType from) const;
   llvm::Value* narrow_to_half(llvm::Value* x, DType to) const;
 

@@ -23,6 +23,11 @@ struct Epilogue {
 
 bool is_simple(const graph::Node& node) { return node.op->kind <= OpKind::kInjective; }
 
+bool moves_last_axis(const graph::Node& node) {
+  return node.is(ops::kTranspose) && node.rank() > 0 &&
+         node.attrs.get<Ints>("perm").back() != node.rank() - 1;
+}
+
 std::string_view step_obstacle(const graph::Node& step, size_t position, const Epilogue& allowed) {
   if (step.op->kind <= OpKind::kBroadcast) {
     if (!allowed.elementwise) return "attention takes only reshapes and transposes after it";
@@ -31,8 +36,7 @@ std::string_view step_obstacle(const graph::Node& step, size_t position, const E
   if (step.is(ops::kReshape)) return allowed.reshapes ? "" : "below level 3, an anchor takes no reshape";
   if (step.is(ops::kTranspose)) {
     if (!allowed.transposes) return "its kernel cannot store through a transpose";
-    const bool keeps_last = step.rank() == 0 || step.attrs.get<Ints>("perm").back() == step.rank() - 1;
-    return keeps_last ? "" : "the transpose after it moves the last axis";
+    return moves_last_axis(step) ? "the transpose after it moves the last axis" : "";
   }
   return "an epilogue cannot select or join elements";
 }
@@ -152,6 +156,9 @@ class Merger {
       if (options_.level < 3 && kind(*core) > OpKind::kAnchor) return kOpaqueBelowLevel3;
       if (options_.level < 3 && kind(region.nodes.front()) == OpKind::kInjective)
         return "below level 3, an injective operator joins no anchor or reduction";
+      const auto scatters = [&](size_t place) { return moves_last_axis(*partition_.node(place)); };
+      if (kind(*core) == OpKind::kNormalization && std::ranges::any_of(region.nodes, scatters))
+        return "a normalization would read it across the rows in each of its passes";
     }
     if (options_.level >= 3 && repeats_expensive_work(partition_, region))
       return "a broadcast would compute it many times over";

@@ -68,6 +68,25 @@ Movement movement(const loop::Expr& value, const sym::Expr& variable) {
   return result;
 }
 
+void prefetch_ahead(loop::Builder& builder, const loop::Expr& value, const sym::Expr& contiguous,
+                    const sym::Expr& axis, int64_t steps, const sym::Bindings& indices) {
+  loop::for_each_node(value, [&](const loop::Expr& node) {
+    if (node->kind != loop::ExprNode::Kind::kLoad || sym::stride_of(node->index, contiguous) != sym::Expr(1))
+      return;
+    const sym::Expr stride = sym::stride_of(node->index, axis).value_or(0);
+    // An address that is looked up from data has variables that `indices` does not give.
+    bool is_known = stride != 0;
+    sym::for_each_variable(node->index, [&](const sym::AtomPtr& atom) {
+      const auto binds = [&](const auto& binding) { return binding.first == sym::Expr(atom); };
+      is_known = is_known && (atom->kind == sym::Atom::Kind::kSymbol || std::ranges::any_of(indices, binds));
+    });
+    if (!is_known) return;
+    const sym::Expr offset = sym::substitute(node->index + stride * steps, indices);
+    builder.prefetch(node->buffer, sym::substitute(offset, {{sym::lane(sym::lanes_of(offset)), 0}}),
+                     loop::Cache::kL1);
+  });
+}
+
 int lanes_for(const sym::Expr& extent, int register_lanes) {
   const int64_t size = std::clamp<int64_t>(extent.constant().value_or(register_lanes), 1, register_lanes);
   return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(size)));

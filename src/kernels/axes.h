@@ -24,6 +24,11 @@ struct Movement {
 };
 Movement movement(const loop::Expr& value, const sym::Expr& variable);
 
+// For each load that is contiguous along `contiguous` and moves along `axis`, fetches the line that it will
+// read `steps` positions of `axis` after `indices`.
+void prefetch_ahead(loop::Builder& builder, const loop::Expr& value, const sym::Expr& contiguous,
+                    const sym::Expr& axis, int64_t steps, const sym::Bindings& indices);
+
 // The narrowest vector that covers a short axis, or else a whole register.
 int lanes_for(const sym::Expr& extent, int register_lanes);
 

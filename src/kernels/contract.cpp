@@ -1,11 +1,11 @@
 #include "kernels/contract.h"
 
 #include <algorithm>
-#include <tuple>
 
 #include "base/error.h"
 #include "base/integer.h"
 #include "kernels/axes.h"
+#include "kernels/columns.h"
 #include "kernels/contract_schedule.h"
 #include "kernels/epilogue.h"
 #include "kernels/map.h"
@@ -22,10 +22,6 @@ using graph::Value;
 constexpr int64_t kMaxUnrolledEpilogue = 8;
 // For fewer rows than a tile: three rows cost little more than the loads of the panel do.
 constexpr int kThinRows = 3;
-
-const Ints& loops_of(const graph::Node& contraction, size_t operand) {
-  return contraction.attrs.get<Ints>(operand == 0 ? "a_loops" : "b_loops");
-}
 
 bool mentions(const sym::Exprs& list, const sym::Expr& variable) {
   return std::ranges::any_of(list, [&](const sym::Expr& e) { return sym::depends_on(e, variable); });
@@ -113,20 +109,17 @@ class ContractGenerator {
 
   void emit() {
     const TileShape& shape = schedule_.tile;
-    const sym::Expr tiles = sym::ceil_div(sizes_.rows, shape.rows);
-    const sym::Expr blocks = sym::ceil_div(tiles, schedule_.block_tiles);
     const sym::Expr panels = sym::ceil_div(sizes_.columns, shape.width());
+    const TileBlocks blocks(sym::ceil_div(sizes_.rows, shape.rows), schedule_.block_tiles,
+                            sym::estimate(panels * sizes_.batch) % 2 == 1);
     sym::Exprs task = extents_of(batch_);
-    task.insert(task.end(), {blocks, panels});
+    task.insert(task.end(), {blocks.count(), panels});
     task = b_.tasks(task);
     const sym::Exprs batch(task.begin(), task.end() - 2);
-    const sym::Expr& block = task[task.size() - 2];
+
     fixed_ = sym::bind(batch_, batch);
     first_column_ = task.back() * shape.width();
-    const sym::Expr first_tile = b_.let("first", sym::floor_div(block * tiles, blocks), tiles);
-    const sym::Expr count =
-        blocks == 1 ? tiles
-                    : b_.let("count", sym::floor_div((block + 1) * tiles, blocks) - first_tile, tiles + 1);
+    const TileBlocks::Range tiles = blocks.tiles_of(b_, task[task.size() - 2]);
     const sym::Expr panel = sym::flatten(batch, extents_of(batch_)) * panels + task.back();
 
     chunks_ = sym::max(sym::ceil_div(sizes_.outer_depth, schedule_.chunk), 1);
@@ -138,11 +131,11 @@ class ContractGenerator {
       steps_ = extents_of(depth_);
       steps_[0] = sym::min(schedule_.chunk, sizes_.outer_depth - chunk * schedule_.chunk);
       if (sizes_.constant_b) {
-        find_packed_chunk(panel, count);
+        find_packed_chunk(panel, tiles.count);
       } else {
         pack_chunk();
       }
-      emit_tiles(first_tile, count);
+      emit_tiles(tiles.first, tiles.count);
     });
   }
 
@@ -310,29 +303,6 @@ class ContractGenerator {
 };
 
 }  // namespace
-
-std::optional<Columns> choose_columns(const Problem& problem, const graph::Node& contraction) {
-  std::optional<Columns> best;
-  std::tuple<bool, bool, int64_t> best_merit;
-  for (size_t operand = 0; operand < 2; ++operand) {
-    const Ints& others = loops_of(contraction, 1 - operand);
-    const bool is_constant = problem.is_constant(contraction.inputs[operand]);
-    for (const int64_t loop : loops_of(contraction, operand)) {
-      if (loop >= contraction.rank() || contraction.shape()[loop] == 1 ||
-          std::ranges::find(others, loop) != others.end())
-        continue;
-      // Packing at run time pays only for the result's last axis, where the stores are contiguous too.
-      const bool fills_vectors =
-          !sym::prove_less(contraction.shape()[loop], problem.target.float_lanes() / 4);
-      if (!is_constant && (!fills_vectors || loop != contraction.rank() - 1)) continue;
-      if (const std::tuple merit(is_constant, fills_vectors, loop); !best || merit > best_merit) {
-        best = {operand, loop};
-        best_merit = merit;
-      }
-    }
-  }
-  return best;
-}
 
 std::optional<Kernel> contract_kernel(const Problem& problem, const Value& contraction) {
   const auto columns = choose_columns(problem, *contraction);

@@ -53,7 +53,7 @@ ContractSchedule choose_schedule(const ContractSizes& sizes, const target::Targe
   const bool b_stays_in_cache =
       sizes.constant_b && depth * panels * s.tile.width() * kFloatBytes <= target.l2_bytes / 2;
   // Each block reads all of b again, and packs it unless it is constant: many rows must share that cost.
-  const int64_t fewest_rows = sizes.constant_b ? 256 : 512;
+  const int64_t fewest_rows = sizes.constant_b ? 256 : 1024;
   s.block_tiles = b_stays_in_cache
                       ? std::clamp<int64_t>(target.l2_bytes / 8 / tile_bytes, 4, 32)
                       : std::max(ceil_div(fewest_rows, s.tile.rows), target.l2_bytes / 2 / tile_bytes);

@@ -5,7 +5,7 @@
 
 #include "graph/function.h"
 #include "graph/structure.h"
-#include "kernels/contract.h"
+#include "kernels/columns.h"
 #include "ops/fold.h"
 #include "ops/primitives.h"
 #include "ops/shape.h"

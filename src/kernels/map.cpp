@@ -84,10 +84,23 @@ class MapNest {
            emit_vector(b_, point[0], lanes_, extent_of(axis),
                        [&](const sym::Expr& position, const loop::Guard& guard) {
                          const sym::Bindings indices = outer + sym::Bindings{{axis, position}};
-                         b_.store(a_.buffer, sym::substitute(a_.offset, indices),
-                                  loop::substitute(a_.value, {indices, guard}), guard);
+                         store(sym::substitute(a_.offset, indices),
+                               loop::substitute(a_.value, {indices, guard}), guard);
                        });
          });
+  }
+
+  // A choice that all lanes agree on, as between the parts of a concatenation, becomes a branch.
+  void store(const sym::Expr& offset, const loop::Expr& value, const loop::Guard& guard) {
+    const loop::Exprs& arms = value->operands;
+    if (value->kind != loop::ExprNode::Kind::kApply || value->op != scalar::Op::kSelect ||
+        arms[0]->kind != loop::ExprNode::Kind::kHolds || arms[0]->lanes > 1) {
+      b_.store(a_.buffer, offset, value, guard);
+      return;
+    }
+    b_.branch(
+        arms[0]->guard, [&] { b_.store(a_.buffer, offset, arms[1], guard); },
+        [&] { store(offset, arms[2], guard); });
   }
 
   // Computes vectors along `read`, on which the loads are contiguous, and stores vectors along `written`.

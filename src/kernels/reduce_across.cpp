@@ -15,6 +15,9 @@ using Kind = loop::ExprNode::Kind;
 // A window's innermost axis is unrolled up to this size, so that neighbouring results share their loads.
 constexpr int64_t kMaxUnrolledWindow = 7;
 constexpr int64_t kCheapTerm = 8;
+// From this many steps on, results share no loads, and each step should use several adjacent cache lines.
+constexpr int64_t kLongReduction = 64;
+constexpr int64_t kPrefetchSteps = 8;
 
 // The conditions outside which a term is padding, and adds nothing.
 loop::Guard padding_guard(const Reduction::Pass& pass, const loop::Expr& term) {
@@ -47,7 +50,14 @@ class LaneReducer {
     std::erase(outer_, axis_);
     if (!axis_.is_constant()) width_ = extent_of(axis_);
     lanes_ = lanes_for(width_, target.float_lanes());
-    if (r_.passes.size() > 1 || r_.keeps_shape || loop::cost(r_.passes[0].term) > kCheapTerm) return;
+    const bool is_simple =
+        r_.passes.size() == 1 && !r_.keeps_shape && loop::cost(r_.passes[0].term) <= kCheapTerm;
+    if (!r_.reduced.empty() && sym::estimate(extent_of(r_.reduced.back())) >= kLongReduction) {
+      vectors_ = choose_strip(sym::ceil_div(width_, lanes_), is_simple ? 8 : 4);
+      prefetches_ = true;
+      return;
+    }
+    if (!is_simple) return;
     if (!outer_.empty()) {
       strip_axis_ = outer_.back();
       outer_.pop_back();
@@ -65,19 +75,27 @@ class LaneReducer {
   std::string emit() {
     sym::Exprs extents = extents_of(outer_);
     extents.push_back(sym::ceil_div(length_, strip_));
-    extents.push_back(sym::ceil_div(width_, lanes_));
-    emit_tasks(b_, extents, r_.cost() * strip_, [&](const sym::Exprs& point) {
+    extents.push_back(sym::ceil_div(width_, vectors_ * lanes_));
+    emit_tasks(b_, extents, r_.cost() * strip_ * vectors_, [&](const sym::Exprs& point) {
       const sym::Bindings outer = sym::bind(outer_, {point.begin(), point.end() - 2});
       const sym::Exprs positions = strip_positions(point[point.size() - 2]);
-      emit_vector(b_, point.back(), lanes_, width_, [&](const sym::Expr& position, const loop::Guard& guard) {
+      const auto compute = [&](bool guarded) {
         std::vector<loop::Substitution> results;
-        for (const sym::Expr& along : positions)
-          results.push_back({outer + sym::Bindings{{strip_axis_, along}, {axis_, position}}, guard});
+        for (const sym::Expr& along : positions) {
+          for (int64_t v = 0; v < vectors_; ++v) {
+            const sym::Expr position = (point.back() * vectors_ + v) * lanes_ + sym::lane(lanes_);
+            results.push_back({outer + sym::Bindings{{strip_axis_, along}, {axis_, position}},
+                               guarded ? loop::below(position, width_) : loop::Guard()});
+          }
+        }
         for (const Reduction::Pass& pass : r_.passes) run_pass(pass, results);
-        for (const loop::Substitution& result : results) store_result(result);
-      });
+        store_results(results);
+      };
+      b_.branch(
+          loop::below(point.back(), sym::floor_div(width_, vectors_ * lanes_)), [&] { compute(false); },
+          [&] { compute(true); });
     });
-    return fmt::format("{} results x {} lanes at once", strip_, lanes_);
+    return fmt::format("{} results x {} lanes at once", strip_, vectors_ * lanes_);
   }
 
  private:
@@ -107,6 +125,8 @@ class LaneReducer {
             loop::Substitution at = results[i];
             at.indices = at.indices + row + sym::Bindings{{unrolled_axis_, tap}};
             at.known = row_inside;
+            if (prefetches_)
+              prefetch_ahead(b_, pass.term, axis_, r_.reduced.back(), kPrefetchSteps, at.indices);
             b_.assign(sums[i], pass.accumulate(sums[i], loop::substitute(pass.term, at)));
           }
         }
@@ -116,11 +136,13 @@ class LaneReducer {
       results[i].values.emplace_back(pass.total, loop::convert(sums[i], pass.total->dtype));
   }
 
-  void store_result(loop::Substitution at) {
+  void store_results(const std::vector<loop::Substitution>& results) {
     const sym::Exprs axes = r_.keeps_shape ? r_.reduced : sym::Exprs();
     b_.loops("r", extents_of(axes), [&](const sym::Exprs& point) {
-      at.indices = at.indices + sym::bind(axes, point);
-      b_.store(r_.out, sym::substitute(r_.offset, at.indices), loop::substitute(r_.value, at), at.guard);
+      for (loop::Substitution at : results) {
+        at.indices = at.indices + sym::bind(axes, point);
+        b_.store(r_.out, sym::substitute(r_.offset, at.indices), loop::substitute(r_.value, at), at.guard);
+      }
     });
   }
 
@@ -129,6 +151,8 @@ class LaneReducer {
   sym::Expr axis_;  // Its extent is width_, and it is cut into vectors of lanes_.
   sym::Expr width_ = 1;
   int lanes_ = 1;
+  int64_t vectors_ = 1;  // Computed together.
+  bool prefetches_ = false;
   sym::Expr strip_axis_;  // Its extent is length_, and strip_ of its positions are computed together.
   sym::Expr length_ = 1;
   int64_t strip_ = 1;

@@ -95,6 +95,11 @@ class RowReducer {
         keep_terms ? b_.scratch("row", pass.term->dtype, sym::product(extents_of(r_.reduced))) : nullptr;
     for_vectors(
         static_cast<int>(sums.size()), [&](int i, const sym::Bindings& indices, const loop::Guard& guard) {
+          // The last pass finds its row in cache, which leaves the memory free to bring the next one.
+          if (r_.passes.size() > 1 && &pass == &r_.passes.back() && !r_.kept.empty()) {
+            prefetch_ahead(b_, r_.passes[0].term, axis_, r_.kept.back(), 1, indices);
+            prefetch_ahead(b_, loop::load(r_.out, r_.offset), axis_, r_.kept.back(), 0, indices);
+          }
           loop::Expr element = instance(pass.term, indices, guard);
           if (kept) {
             element = b_.declare("term", element);

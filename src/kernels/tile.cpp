@@ -88,6 +88,17 @@ void Tile::store(const loop::Buffer& buffer, const sym::Expr& offset, const sym:
   }
 }
 
+TileBlocks::TileBlocks(sym::Expr tiles, int64_t most_in_block, bool in_pairs)
+    : tiles_(std::move(tiles)), count_(sym::ceil_div(tiles_, most_in_block)) {
+  if (in_pairs) count_ = sym::min(sym::min(sym::ceil_div(count_, 2) * 2, count_ * count_), tiles_);
+}
+
+TileBlocks::Range TileBlocks::tiles_of(loop::Builder& builder, const sym::Expr& block) const {
+  if (count_ == 1) return {0, tiles_};
+  const sym::Expr first = builder.let("first", sym::floor_div(block * tiles_, count_), tiles_);
+  return {first, builder.let("count", sym::floor_div((block + 1) * tiles_, count_) - first, tiles_ + 1)};
+}
+
 PrefetchShare::PrefetchShare(loop::Builder& builder, int64_t width, const sym::Expr& tiles,
                              int64_t typical_tiles)
     : b_(builder),

@@ -45,6 +45,25 @@ class Tile {
   loop::Exprs sums_;
 };
 
+// Row tiles, dealt out to blocks as evenly as they go.
+class TileBlocks {
+ public:
+  // With `in_pairs`, there is one block or an even number, so that two threads finish together.
+  TileBlocks(sym::Expr tiles, int64_t most_in_block, bool in_pairs);
+
+  const sym::Expr& count() const { return count_; }
+
+  struct Range {
+    sym::Expr first;
+    sym::Expr count;
+  };
+  Range tiles_of(loop::Builder& builder, const sym::Expr& block) const;
+
+ private:
+  sym::Expr tiles_;
+  sym::Expr count_;
+};
+
 // The tiles that run over one block of weights share out the fetching of the next block from memory, a little
 // in each step, so that it arrives evenly while they compute.
 class PrefetchShare {

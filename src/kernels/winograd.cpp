@@ -61,18 +61,13 @@ class WinogradGenerator {
     transformed_ = b_.scratch("transformed", DType::kF32, points_ * input_stride_);  // [point, patch, input]
     products_ = b_.scratch("products", DType::kF32, points_ * product_stride_);      // [point, patch, column]
 
-    const sym::Expr tiles = sym::ceil_div(patches_, tile_.rows);
-    sym::Expr blocks = sym::ceil_div(tiles, block_tiles_);
-    blocks = sym::min(sym::ceil_div(blocks, 2) * 2,
-                      blocks * blocks);  // 1, or an even number, for two threads to share.
-    const sym::Exprs task = b_.tasks({blocks, ceil_div(outputs_, tile_.width())});
-    const sym::Expr first = b_.let("first", sym::floor_div(task[0] * tiles, blocks), tiles);
-    const sym::Expr count =
-        b_.let("count", sym::floor_div((task[0] + 1) * tiles, blocks) - first, block_tiles_ + 1);
+    const TileBlocks blocks(sym::ceil_div(patches_, tile_.rows), block_tiles_, /*in_pairs=*/true);
+    const sym::Exprs task = b_.tasks({blocks.count(), ceil_div(outputs_, tile_.width())});
+    const TileBlocks::Range tiles = blocks.tiles_of(b_, task[0]);
     const auto for_each_patch = [&](const std::function<void(const sym::Expr&, const sym::Exprs&)>& body) {
-      b_.loop("patch", sym::min(count * tile_.rows, patches_ - first * tile_.rows),
+      b_.loop("patch", sym::min(tiles.count * tile_.rows, patches_ - tiles.first * tile_.rows),
               [&](const sym::Expr& patch) {
-                sym::Exprs place = sym::unflatten(first * tile_.rows + patch, grid_);
+                sym::Exprs place = sym::unflatten(tiles.first * tile_.rows + patch, grid_);
                 for (size_t i = 0; i < place.size(); ++i) place[i] = b_.let("place", place[i], grid_[i]);
                 body(patch, place);
               });
@@ -81,9 +76,9 @@ class WinogradGenerator {
       for_each_patch([&](const sym::Expr& patch, const sym::Exprs& place) { transform_input(patch, place); });
     });
     if (plain_filters_) {
-      multiply_by_plain_filters(task[1], count);
+      multiply_by_plain_filters(task[1], tiles.count);
     } else {
-      multiply(task[1], count);
+      multiply(task[1], tiles.count);
     }
     for_each_patch(
         [&](const sym::Expr& patch, const sym::Exprs& place) { transform_output(patch, place, task[1]); });

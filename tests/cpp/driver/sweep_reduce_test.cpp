@@ -12,6 +12,12 @@ TEST_P(Sweep, ReductionsAlongAndAcrossRows) {
   }
 }
 
+TEST_P(Sweep, LongReductionsAcrossColumns) {
+  check(ops::reduce(ops::kSum, input({70, n}), {0}, false), each_n(odd_sizes));
+  check(ops::softmax(input({2, 65, 83}), {1}));
+  check(ops::matmul(input({1, 70}), input({70, 150})));
+}
+
 TEST_P(Sweep, ReductionsOverSeededAxes) {
   for (unsigned seed = 0; seed < cases(16); ++seed) {
     Draws d(seed);
@@ -71,6 +77,16 @@ TEST_P(Sweep, AttentionAtEachLength) {
                                        .fill = -INFINITY,
                                        .nan_to_zero = true});
   check(ops::transpose(masked, {1, 0, 2}), sizes);
+}
+
+TEST_P(Sweep, AttentionWithSizesOfOne) {
+  for (unsigned ones = 1; ones < 16; ++ones) {
+    const auto size = [&](unsigned bit) { return (ones & bit) != 0 ? 1 : 3; };
+    check(ops::attention({.q = input({size(1), size(2)}),
+                          .k = input({size(4), size(2)}),
+                          .v = input({size(4), size(8)}),
+                          .bias = input({size(4)})}));
+  }
 }
 
 TEST_P(Sweep, AttentionOnAFullyMaskedRowIsNan) {
