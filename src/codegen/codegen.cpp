@@ -8,6 +8,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar.h>
@@ -29,6 +30,9 @@ const llvm::Target& backend() {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
+    // Tiles fill the registers exactly, and spill if loads are moved up. The CPU reorders them anyway.
+    // This copy of LLVM is ours alone, so its global options are too.
+    llvm::cl::getRegisteredOptions()["enable-misched"]->addOccurrence(0, "enable-misched", "false");
     std::string error;
     return llvm::TargetRegistry::lookupTarget(kTriple, error);
   }();
