@@ -20,7 +20,7 @@ Json profile(const runtime::Model& model, std::span<const Tensor> inputs) {
   std::vector<Json> rows;
   for (size_t i = 0; i < launches.size(); ++i) {
     const runtime::LaunchProfile& launch = launches[i];
-    rows.push_back(Json::object({{"name", model.program().launches[i].name},
+    rows.push_back(Json::object({{"name", kernels[i]["name"]},
                                  {"result", kernels[i]["result"]},
                                  {"tasks", launch.tasks},
                                  {"median_ms", launch.seconds * 1e3},

@@ -19,11 +19,11 @@ Status compile_command(const Arguments& arguments) {
   if (arguments.json) {
     say_json(Json::object({{"output", arguments.output},
                            {"bytes", fold.file.size()},
-                           {"kernels", fold.program.launches.size()},
+                           {"kernels", all_launches(fold.program).size()},
                            {"compile_s", prepared.seconds},
                            {"cached", prepared.cached()}}));
   } else {
-    say("Wrote {}: {}, {}, {}.", arguments.output, counted(fold.program.launches.size(), "kernel"),
+    say("Wrote {}: {}, {}, {}.", arguments.output, counted(all_launches(fold.program).size(), "kernel"),
         byte_text(static_cast<double>(fold.file.size())), prepared.summary());
   }
   return Status::kDone;

@@ -70,7 +70,7 @@ Json describe_fold(const onnx::Source& source, bool verify) {
                        {"target", program.target},
                        {"cpu_features", list_of(program.cpu_features)},
                        {"options", parse_stored(program.options_json)},
-                       {"kernels", program.launches.size()},
+                       {"kernels", all_launches(program).size()},
                        {"weight_bytes", program.weight_bytes},
                        {"weights_verified", verify},
                        {"symbols", list_of(program.symbols)},

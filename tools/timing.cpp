@@ -55,7 +55,7 @@ std::vector<runtime::LaunchProfile> time_launches(const runtime::Model& model,
                                                   std::span<const Tensor> inputs) {
   warm_up(model, inputs);
   std::vector<runtime::LaunchProfile> launches;
-  std::vector<std::vector<double>> times(model.program().launches.size());
+  std::vector<std::vector<double>> times(all_launches(model.program()).size());
   repeat([&] {
     model.run(inputs, {.profile = &launches});
     for (size_t i = 0; i < times.size(); ++i) times[i].push_back(launches[i].seconds);

@@ -4,12 +4,16 @@
 #include <unordered_map>
 
 #include "base/cache_line.h"
+#include "base/error.h"
 #include "base/integer.h"
+#include "driver/procedures.h"
 #include "driver/size_table.h"
 #include "fusion/fuse_ops.h"
+#include "graph/sizes.h"
 #include "graph/structure.h"
 #include "ops/primitives.h"
 #include "plan/arena.h"
+#include "plan/steps.h"
 
 namespace onefold::driver {
 namespace {
@@ -61,50 +65,77 @@ std::string launch_name(size_t number, const Value& group) {
   return fmt::format("{}_{}", (core == callee->nodes.end() ? callee->result : *core)->op->name, number);
 }
 
-class Assembler {
+// Weights lie in the order of their first use, so that a kernel's prefetches run on into the next one's.
+class WeightTable {
  public:
-  explicit Assembler(const kernels::Lowered& lowered) : lowered_(lowered), sizes_(result_.program) {}
+  explicit WeightTable(Assembly& assembly) : assembly_(assembly) {}
 
-  Assembly run(const graph::Module& module) {
-    add_ports(module);
-    place_intermediates();
-    runtime::Program& program = result_.program;
-    program.scratch_bytes = sizes_.add(0);
-    for (const kernels::Launch& launch : lowered_.launches) add_launch(launch);
-    return std::move(result_);
+  uint64_t offset_of(const Value& value) {
+    std::vector<Weight>& siblings = by_source_[source_of(value)];
+    for (const Weight& weight : siblings) {
+      if (same_weight(weight.value, value)) return weight.offset;
+    }
+    uint64_t& end = assembly_.program.weight_bytes;
+    siblings.push_back({value, end});
+    assembly_.weights.push_back(siblings.back());
+    end = checked_add(static_cast<int64_t>(end), round_up(bytes_of(value).offset(), kCacheLine));
+    return siblings.back().offset;
   }
 
  private:
-  runtime::Port port(std::string name, const graph::Type& type) {
+  Assembly& assembly_;
+  std::unordered_map<const graph::Node*, std::vector<Weight>> by_source_;
+};
+
+class StageAssembler {
+ public:
+  StageAssembler(runtime::Stage& stage, Assembly& assembly, WeightTable& weights)
+      : stage_(stage), assembly_(assembly), weights_(weights), sizes_(stage) {
+    stage.workspace_bytes = stage.scratch_bytes = sizes_.add(0);
+  }
+
+  // Only the run knows an output's size if that depends on one of `open_sizes`.
+  void add_ports(const graph::Function& function, const std::vector<std::string>& output_names,
+                 const sym::Exprs& open_sizes = {}) {
+    for (const Value& input : function.params) {
+      places_[input.get()] = {Space::kInput, stage_.inputs.size()};
+      stage_.inputs.push_back(port(input->attrs.get<std::string>("name"), input->type, {}));
+    }
+    const graph::Type& result = function.result->type;
+    for (const graph::Type& type : result.is_tensor() ? std::vector{result} : result.fields) {
+      const size_t i = stage_.outputs.size();
+      stage_.outputs.push_back(
+          port(i < output_names.size() ? output_names[i] : fmt::format("output_{}", i), type, open_sizes));
+    }
+  }
+
+  void add_kernels(const LoweredStage& source, size_t first_launch) {
+    first_launch_ = first_launch;
+    for (size_t i = 0; i < source.lowered.outputs.size(); ++i)
+      places_[source.lowered.outputs[i].get()] = {Space::kOutput, i};
+    for (const graph::Check& check : source.function->checks)
+      stage_.checks.push_back({sizes_.add(check.nonnegative), check.message});
+    place_intermediates(source.lowered);
+    for (const kernels::Launch& launch : source.lowered.launches) add_launch(launch);
+  }
+
+ private:
+  runtime::Port port(std::string name, const graph::Type& type, const sym::Exprs& open_sizes) {
     runtime::Port result{std::move(name), type.dtype, {}};
-    for (const sym::Expr& size : type.shape) result.shape.push_back({sizes_.add(size), size.str()});
+    for (const sym::Expr& size : type.shape) {
+      const bool is_open =
+          std::ranges::any_of(open_sizes, [&](const sym::Expr& open) { return sym::depends_on(size, open); });
+      result.shape.push_back(is_open ? runtime::Dimension{sizes_.open(), "?"}
+                                     : runtime::Dimension{sizes_.add(size), size.str()});
+    }
     return result;
   }
 
-  void add_ports(const graph::Module& module) {
-    runtime::Program& program = result_.program;
-    const graph::Function& main = *module.main();
-    for (const Value& input : main.params) {
-      places_[input.get()] = {Space::kInput, program.inputs.size()};
-      program.inputs.push_back(port(input->attrs.get<std::string>("name"), input->type));
-    }
-    // An output's storage may be that of a value of another shape, so its type comes from the function.
-    const graph::Type& type = main.result->type;
-    for (size_t i = 0; i < lowered_.outputs.size(); ++i) {
-      places_[lowered_.outputs[i].get()] = {Space::kOutput, i};
-      std::string name =
-          i < module.output_names.size() ? module.output_names[i] : fmt::format("output_{}", i);
-      program.outputs.push_back(port(std::move(name), type.is_tensor() ? type : type.fields[i]));
-    }
-    for (const graph::Check& check : main.checks)
-      program.checks.push_back({sizes_.add(check.nonnegative), check.message});
-  }
-
-  void place_intermediates() {
+  void place_intermediates(const kernels::Lowered& lowered) {
     std::vector<plan::Lifetime> lifetimes;
     std::unordered_map<const graph::Node*, size_t> numbers;
-    for (size_t time = 0; time < lowered_.launches.size(); ++time) {
-      const kernels::Launch& launch = lowered_.launches[time];
+    for (size_t time = 0; time < lowered.launches.size(); ++time) {
+      const kernels::Launch& launch = lowered.launches[time];
       for (const Value& buffer : launch.kernel.buffers) {
         if (const auto found = numbers.find(buffer.get()); found != numbers.end())
           lifetimes[found->second].last = time;
@@ -116,34 +147,23 @@ class Assembler {
     const plan::Arena arena = plan::plan_arena(lifetimes);
     std::vector<SizeId> starts{sizes_.add(0)};
     for (const sym::Exprs& tenants : arena.slots) {
-      sym::Expr largest = tenants.front();
-      for (const sym::Expr& bytes : tenants) largest = sym::max(largest, bytes);
+      const sym::Expr largest = plan::slot_bytes(tenants);
       starts.push_back(sizes_.combine(Op::kAdd, starts.back(), sizes_.add(largest)));
-      result_.workspace_bytes = result_.workspace_bytes + largest;
+      assembly_.workspace_bytes = assembly_.workspace_bytes + largest;
     }
-    result_.program.workspace_bytes = starts.back();
+    stage_.workspace_bytes = starts.back();
     for (const auto& [node, number] : numbers)
       places_[node] = {Space::kWorkspace, starts[arena.slot_of[number]]};
   }
 
-  // Weights lie in the order of their first use, so that a kernel's prefetches run on into the next one's.
   BufferRef place_of(const Value& buffer) {
-    if (const auto found = places_.find(buffer.get()); found != places_.end()) return found->second;
-    std::vector<Weight>& siblings = weights_by_source_[source_of(buffer)];
-    for (const Weight& weight : siblings) {
-      if (same_weight(weight.value, buffer)) return {Space::kWeights, weight.offset};
-    }
-    uint64_t& end = result_.program.weight_bytes;
-    siblings.push_back({buffer, end});
-    result_.weights.push_back(siblings.back());
-    end = checked_add(static_cast<int64_t>(end), round_up(bytes_of(buffer).offset(), kCacheLine));
-    return {Space::kWeights, siblings.back().offset};
+    const auto found = places_.find(buffer.get());
+    return found != places_.end() ? found->second : BufferRef{Space::kWeights, weights_.offset_of(buffer)};
   }
 
   void add_launch(const kernels::Launch& launch) {
-    runtime::Program& program = result_.program;
     const loop::Function& function = launch.kernel.function;
-    runtime::Launch step{.name = launch_name(program.launches.size(), launch.group),
+    runtime::Launch step{.name = launch_name(first_launch_ + stage_.launches.size(), launch.group),
                          .tasks = sizes_.add(function.task_count()),
                          .flops = sizes_.add(launch.kernel.flops),
                          .index_error = index_error(launch.group)};
@@ -154,24 +174,57 @@ class Assembler {
     }
     step.bytes = sizes_.add(bytes);
     for (const sym::Expr& symbol : function.symbols) step.sizes.push_back(sizes_.add(symbol));
-    program.scratch_bytes =
-        sizes_.combine(Op::kMax, program.scratch_bytes, sizes_.add(function.scratch_bytes));
-    program.launches.push_back(std::move(step));
+    stage_.scratch_bytes = sizes_.combine(Op::kMax, stage_.scratch_bytes, sizes_.add(function.scratch_bytes));
+    stage_.launches.push_back(std::move(step));
   }
 
-  const kernels::Lowered& lowered_;
-  Assembly result_;
+  runtime::Stage& stage_;
+  Assembly& assembly_;
+  WeightTable& weights_;
   SizeTable sizes_;
+  size_t first_launch_ = 0;
   std::unordered_map<const graph::Node*, BufferRef> places_;
-  std::unordered_map<const graph::Node*, std::vector<Weight>> weights_by_source_;
 };
 
 }  // namespace
 
 sym::Expr bytes_of(const Value& tensor) { return sym::product(tensor->shape()) * byte_size(tensor->dtype()); }
 
-Assembly assemble(const graph::Module& module, const kernels::Lowered& lowered) {
-  return Assembler(lowered).run(module);
+Assembly assemble(const graph::Module& module, const Lower& lower) {
+  const graph::FunctionPtr& main = module.main();
+  graph::require_tensor_interface(*main);
+  Assembly assembly;
+  runtime::Program& program = assembly.program;
+  WeightTable weights(assembly);
+  size_t launch_count = 0;
+  const auto fill = [&](runtime::Stage& stage, const graph::FunctionPtr& function,
+                        const std::vector<std::string>& names) {
+    StageAssembler assembler(stage, assembly, weights);
+    assembler.add_ports(*function, names);
+    assembler.add_kernels(assembly.stages.emplace_back(LoweredStage{function, lower(*function)}),
+                          launch_count);
+    launch_count += stage.launches.size();
+  };
+  if (plan::is_straight(*main)) {
+    fill(program, main, module.output_names);
+    return assembly;
+  }
+
+  const auto add_stage = [&](const graph::FunctionPtr& stretch) {
+    fill(program.stages.emplace_back(), stretch, {});
+    return program.stages.size() - 1;
+  };
+  const auto add_constant = [&](const Value& value) {
+    program.constants.push_back(
+        {value->dtype(), graph::constant_value(value)->shape(), weights.offset_of(value)});
+    return program.constants.size() - 1;
+  };
+  add_procedures(module, {add_stage, add_constant}, program);
+  sym::Exprs open_sizes;
+  for (const Value& node : main->nodes)
+    std::ranges::copy(graph::bound_sizes(*node), std::back_inserter(open_sizes));
+  StageAssembler(program, assembly, weights).add_ports(*main, module.output_names, open_sizes);
+  return assembly;
 }
 
 }  // namespace onefold::driver

@@ -1,4 +1,4 @@
-// Joins lowered kernels into a program: where each buffer lies, and how large everything is.
+// Lowers a module of fused groups, and joins the kernels into a program: where each buffer lies, and how large everything is.
 #pragma once
 
 #include "graph/function.h"
@@ -12,13 +12,21 @@ struct Weight {
   uint64_t offset = 0;
 };
 
+// A straight stretch of the module, which has become a stage.
+struct LoweredStage {
+  graph::FunctionPtr function;
+  kernels::Lowered lowered;
+};
+
 struct Assembly {
   runtime::Program program;  // Still without code, entries and descriptions.
   std::vector<Weight> weights;
-  sym::Expr workspace_bytes;
+  std::vector<LoweredStage> stages;  // Their launches, end to end, are runtime::all_launches().
+  sym::Expr workspace_bytes;         // Of all stages together.
 };
 
-Assembly assemble(const graph::Module& module, const kernels::Lowered& lowered);
+using Lower = std::function<kernels::Lowered(const graph::Function&)>;
+Assembly assemble(const graph::Module& module, const Lower& lower);
 
 sym::Expr bytes_of(const graph::Value& tensor);
 

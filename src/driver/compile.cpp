@@ -24,34 +24,39 @@ graph::Module optimise(const graph::Module& module, const Options& options, Dump
 }
 
 // Launches with the same loops, such as a transformer's layers, share one piece of code.
-void add_code(runtime::Program& program, const kernels::Lowered& lowered, const target::Target& target,
-              Dump& dump) {
+void add_code(Assembly& assembly, const target::Target& target, Dump& dump) {
+  runtime::Program& program = assembly.program;
+  const std::vector<runtime::Launch*> launches = all_launches(program);
+  std::vector<const loop::Function*> kernels;
+  for (const LoweredStage& stage : assembly.stages) {
+    for (const kernels::Launch& launch : stage.lowered.launches) kernels.push_back(&launch.kernel.function);
+  }
   std::unordered_map<std::string, size_t> numbers;
   std::vector<size_t> first_users;
   std::vector<size_t> number_of_launch;
-  for (const kernels::Launch& launch : lowered.launches) {
+  for (const loop::Function* kernel : kernels) {
     const auto [entry, is_new] =
-        numbers.try_emplace(loop::to_string(launch.kernel.function), first_users.size());
+        numbers.try_emplace(loop::to_string(*kernel), first_users.size());
     if (is_new) first_users.push_back(number_of_launch.size());
     if (is_new && dump.wanted())
-      dump.write(program.launches[first_users.back()].name + ".loops", entry->first);
+      dump.write(launches[first_users.back()]->name + ".loops", entry->first);
     number_of_launch.push_back(entry->second);
   }
 
   std::vector<codegen::MachineCode> pieces(first_users.size());
   parallel_for(pieces.size(), [&](size_t i) {
-    pieces[i] = codegen::generate(lowered.launches[first_users[i]].kernel.function, target, dump.wanted());
+    pieces[i] = codegen::generate(*kernels[first_users[i]], target, dump.wanted());
   });
   for (size_t i = 0; i < pieces.size(); ++i) {
     program.code.resize(round_up(std::ssize(program.code), codegen::kCodeAlignment));
     pieces[i].entry += program.code.size();
     program.code += pieces[i].bytes;
     if (!dump.wanted()) continue;
-    dump.write(program.launches[first_users[i]].name + ".ll", pieces[i].llvm_ir);
-    dump.write(program.launches[first_users[i]].name + ".s", pieces[i].assembly);
+    dump.write(launches[first_users[i]]->name + ".ll", pieces[i].llvm_ir);
+    dump.write(launches[first_users[i]]->name + ".s", pieces[i].assembly);
   }
-  for (size_t i = 0; i < program.launches.size(); ++i)
-    program.launches[i].entry = pieces[number_of_launch[i]].entry;
+  for (size_t i = 0; i < launches.size(); ++i)
+    launches[i]->entry = pieces[number_of_launch[i]].entry;
 }
 
 void write_weights(const Assembly& assembly, std::byte* start) {
@@ -71,16 +76,15 @@ Bytes compile(const graph::Module& module, const Options& options) {
   const target::Target target = resolve_target(options.target);
   Dump dump(options.dump_dir);
   const graph::Module fused = optimise(module, options, dump);
-  const kernels::Lowered lowered =
-      kernels::lower(*fused.main(), target, /*alias_reshapes=*/options.opt_level == passes::kTopLevel);
-
-  Assembly assembly = assemble(fused, lowered);
+  Assembly assembly = assemble(fused, [&](const graph::Function& stretch) {
+    return kernels::lower(stretch, target, /*alias_reshapes=*/options.opt_level == passes::kTopLevel);
+  });
   runtime::Program& program = assembly.program;
-  add_code(program, lowered, target, dump);
+  add_code(assembly, target, dump);
   program.target = target.name;
   program.cpu_features = target.features;
   program.options_json = options_json(options);
-  program.explain_json = explain_json(*fused.main(), lowered, assembly);
+  program.explain_json = explain_json(assembly);
   return runtime::write_fold(program, [&](std::byte* start) { write_weights(assembly, start); });
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
+#include <span>
 #include <unordered_map>
 
 #include "fusion/boundary.h"
@@ -28,6 +29,33 @@ std::vector<std::string> operator_names(const Value& group) {
   return names;
 }
 
+void add_kernels(const LoweredStage& stage, std::span<const runtime::Launch* const> launches, Json& kernels) {
+  const kernels::Lowered& lowered = stage.lowered;
+  std::unordered_map<const graph::Node*, std::string> names;
+  for (size_t i = 0; i < lowered.launches.size(); ++i)
+    names[lowered.launches[i].group.get()] = launches[i]->name;
+  std::unordered_map<const graph::Node*, std::vector<std::string>> reasons;
+  for (const Value& consumer : stage.function->nodes) {
+    if (!names.contains(consumer.get())) continue;
+    for (const Value& producer : consumer->inputs) {
+      if (fusion::group_of(producer) == nullptr) continue;
+      reasons[producer.get()].push_back(
+          fmt::format("{}: {}", names[consumer.get()], fusion::why_apart(producer, consumer)));
+    }
+  }
+
+  for (size_t i = 0; i < lowered.launches.size(); ++i) {
+    const kernels::Launch& launch = lowered.launches[i];
+    kernels.push_back({{"name", launches[i]->name},
+                       {"backend", "cpu"},
+                       {"nodes", launch.group ? launch.group->origin : graph::Origin()},
+                       {"ops", operator_names(launch.group)},
+                       {"result", launch.result->type.str()},
+                       {"schedule", launch.kernel.schedule},
+                       {"not_fused", reasons[launch.group.get()]}});
+  }
+}
+
 }  // namespace
 
 std::string options_json(const Options& options) {
@@ -39,33 +67,11 @@ std::string options_json(const Options& options) {
                   {"disabled_passes", options.disabled_passes}});
 }
 
-std::string explain_json(const graph::Function& main, const kernels::Lowered& lowered,
-                         const Assembly& assembly) {
-  std::unordered_map<const graph::Node*, std::string> names;
-  for (size_t i = 0; i < lowered.launches.size(); ++i)
-    names[lowered.launches[i].group.get()] = assembly.program.launches[i].name;
-  std::unordered_map<const graph::Node*, std::vector<std::string>> reasons;
-  for (const Value& consumer : main.nodes) {
-    if (!names.contains(consumer.get())) continue;
-    for (const Value& producer : consumer->inputs) {
-      if (fusion::group_of(producer) == nullptr) continue;
-      reasons[producer.get()].push_back(
-          fmt::format("{}: {}", names[consumer.get()], fusion::why_apart(producer, consumer)));
-    }
-  }
-
+std::string explain_json(const Assembly& assembly) {
+  const std::vector<const runtime::Launch*> launches = all_launches(assembly.program);
   Json kernels = Json::array();
-  for (size_t i = 0; i < lowered.launches.size(); ++i) {
-    const kernels::Launch& launch = lowered.launches[i];
-    kernels.push_back({{"name", assembly.program.launches[i].name},
-                       {"backend", "cpu"},
-                       {"nodes", launch.group ? launch.group->origin : graph::Origin()},
-                       {"ops", operator_names(launch.group)},
-                       {"result", launch.result->type.str()},
-                       {"schedule", launch.kernel.schedule},
-                       {"not_fused", reasons[launch.group.get()]}});
-  }
-  const bool is_symbolic = !assembly.program.symbols.empty();
+  for (const LoweredStage& stage : assembly.stages) add_kernels(stage, std::span(launches).subspan(kernels.size()), kernels);
+  const bool is_symbolic = !assembly.program.symbols.empty() || !assembly.workspace_bytes.is_constant();
   return text_of({{"kernels", kernels},
                   {"workspace_bytes", is_symbolic ? Json() : Json(assembly.workspace_bytes.offset())},
                   {"workspace", assembly.workspace_bytes.str()},

@@ -11,7 +11,6 @@ namespace onefold::driver {
 std::string options_json(const Options& options);
 
 // What `onefold explain --json` prints.
-std::string explain_json(const graph::Function& main, const kernels::Lowered& lowered,
-                         const Assembly& assembly);
+std::string explain_json(const Assembly& assembly);
 
 }  // namespace onefold::driver

@@ -16,6 +16,13 @@ passes::Pass described(passes::Pass pass, const char* summary) {
 const std::vector<passes::Pass>& all_passes() {
   // docs/passes.md shows this list.
   static const std::vector<passes::Pass> list = {
+      described(passes::infer_type(), "Checks each type, each declared function and each variable"),
+      described(passes::normalize(),
+                "Inlines plain calls, takes fields from known tuples, and lists effects once"),
+      described(
+          passes::partial_evaluate(),
+          "Inlines known calls and closures, picks known branches, and sees through tuples and references"),
+      described(passes::dead_code_elimination(), "Drops unused values and functions, and keeps effects"),
       described(passes::bind_params(), "Turns named inputs into constants"),
       described(passes::fold_constant(),
                 "Computes what depends on constants alone, but for large broadcasts and products"),
@@ -40,6 +47,7 @@ const std::vector<passes::Pass>& all_passes() {
                 "Gives 32-bit indices to the loop functions whose tensors provably fit"),
       described(passes::force_narrow_index_to_int32(),
                 "Gives 32-bit indices to all loop functions, behind an entry check"),
+      described(passes::plan_memory(), "Marks each value with its storage and its device"),
   };
   return list;
 }
@@ -48,9 +56,12 @@ const passes::Pass& find_pass(const std::string& name) { return passes::find_pas
 
 std::vector<passes::Pass> default_pipeline() {
   return {
+      find_pass("Normalize"),
       // Before any folding, so that a transposed weight becomes a flag of its matmul and not a copy.
       find_pass("SimplifyExpr"),
       find_pass("FoldConstant"),
+      find_pass("PartialEvaluate"),
+      find_pass("DeadCodeElimination"),
       find_pass("EliminateCommonSubexpr"),
       find_pass("SimplifyExpr"),
       find_pass("RaiseOperators"),

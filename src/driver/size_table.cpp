@@ -10,14 +10,14 @@ using runtime::SizeId;
 using Op = runtime::SizeStep::Op;
 
 SizeId SizeTable::step(Op op, int64_t a, int64_t b) {
-  const auto [place, is_new] = known_.try_emplace({op, a, b}, program_.sizes.size());
-  if (is_new) program_.sizes.push_back({op, a, b});
+  const auto [place, is_new] = known_.try_emplace({op, a, b}, stage_.sizes.size());
+  if (is_new) stage_.sizes.push_back({op, a, b});
   return place->second;
 }
 
 SizeId SizeTable::combine(Op op, SizeId a, SizeId b) {
-  const runtime::SizeStep x = program_.sizes[a];
-  const runtime::SizeStep y = program_.sizes[b];
+  const runtime::SizeStep x = stage_.sizes[a];
+  const runtime::SizeStep y = stage_.sizes[b];
   if (x.op == Op::kConstant && y.op == Op::kConstant) {
     if (op == Op::kAdd) return add(checked_add(x.a, y.a));
     if (op == Op::kMax) return add(std::max(x.a, y.a));
@@ -31,8 +31,8 @@ SizeId SizeTable::add(const sym::Atom& atom) {
   using Kind = sym::Atom::Kind;
   ONEFOLD_CHECK(atom.kind != Kind::kIndex);
   if (atom.kind == Kind::kSymbol) {
-    const auto position = std::ranges::find(program_.symbols, atom.name) - program_.symbols.begin();
-    if (position == std::ssize(program_.symbols)) program_.symbols.push_back(atom.name);
+    const auto position = std::ranges::find(stage_.symbols, atom.name) - stage_.symbols.begin();
+    if (position == std::ssize(stage_.symbols)) stage_.symbols.push_back(atom.name);
     return step(Op::kSymbol, position, 0);
   }
   const SizeId a = add(atom.a);

@@ -11,10 +11,11 @@ namespace onefold::driver {
 
 class SizeTable {
  public:
-  // Appends to the program's sizes and symbols.
-  explicit SizeTable(runtime::Program& program) : program_(program) {}
+  // Appends to the stage's sizes and symbols.
+  explicit SizeTable(runtime::Stage& stage) : stage_(stage) {}
 
   runtime::SizeId add(const sym::Expr& size);
+  runtime::SizeId open() { return step(runtime::SizeStep::Op::kOpen, 0, 0); }
   // Folds constants, and shares equal steps.
   runtime::SizeId combine(runtime::SizeStep::Op op, runtime::SizeId a, runtime::SizeId b);
 
@@ -22,7 +23,7 @@ class SizeTable {
   runtime::SizeId add(const sym::Atom& atom);
   runtime::SizeId step(runtime::SizeStep::Op op, int64_t a, int64_t b);
 
-  runtime::Program& program_;
+  runtime::Stage& stage_;
   std::map<std::tuple<runtime::SizeStep::Op, int64_t, int64_t>, runtime::SizeId> known_;
 };
 

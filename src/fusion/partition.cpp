@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ops/annotation.h"
+#include "ops/host.h"
 
 namespace onefold::fusion {
 namespace {
@@ -16,6 +17,7 @@ constexpr std::string_view kSeveralUsers = "its result has several users, which 
 // Empty if the node can be in a group with its inputs.
 std::string_view barrier(const graph::Node& node) {
   if (node.is(ops::kStopFusion)) return "stop_fusion follows it";
+  if (ops::runs_on_host(node)) return "the host takes its result";
   if (node.op->kind == OpKind::kTuple) return "its result is part of a tuple, such as the outputs";
   if (node.op->kind == OpKind::kOpaque) return "an opaque operator stays alone";
   return {};

@@ -18,7 +18,9 @@ std::unordered_map<const Node*, Values> users(const Function& function);
 
 // Visits the nodes of a function and of all functions in it.
 void for_each_node(const Function& function, const std::function<void(const Value&)>& visit);
-// The names of the module's functions that `entry` can reach, with itself.
-std::set<std::string> reachable_functions(const Module& module, const std::string& entry);
+// The names of the module's functions that `entries` can reach, with themselves.
+std::set<std::string> reachable_functions(const Module& module, std::vector<std::string> entries);
+// Those from which calls can go on for ever: they are part of a cycle, or reach one.
+std::set<std::string> recursive_functions(const Module& module);
 
 }  // namespace onefold::graph

@@ -129,6 +129,8 @@ const Op kLoop{.name = "loop",
                .signature = "condition, arguments...; body: function, result?: type, binds?: sizes",
                .summary = "Calls the body while it asks to go on, and gives the last carried values."};
 
+bool has_bodies(const Node& node) { return node.is(kIf) || node.is(kLoop) || node.is(kClosure); }
+
 Value global(std::string name, Type function_type) {
   return make(kGlobal, {}, {{"name", std::move(name)}, {"type", std::move(function_type)}});
 }

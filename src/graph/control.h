@@ -19,6 +19,9 @@ extern const Op kIf;
 // values.
 extern const Op kLoop;
 
+// Whether the node is a branch, a loop or a closure.
+bool has_bodies(const Node& node);
+
 Value global(std::string name, Type function_type);
 Value closure(FunctionPtr function, Values captures = {});
 Value call_value(Value function, Values arguments);

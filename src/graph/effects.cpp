@@ -81,6 +81,7 @@ bool has_effect(const Node& node) {
   if (node.op->kind != OpKind::kOpaque) return false;
   if (node.op->effect || !bound_sizes(node).empty()) return true;
   if (!node.is(kCall) && !node.is(kApply) && !node.is(kIf) && !node.is(kLoop)) return false;
+  if (may_reach_reference(node.type)) return true;
   // A function of the module has captured nothing.
   return std::ranges::any_of(node.inputs, [](const Value& input) {
     return !input->is(kGlobal) && may_reach_reference(input->type);
@@ -107,6 +108,11 @@ Value with_effects_listed(const Value& result, const Values& nodes) {
 EffectLog::EffectLog() : outer_(std::exchange(current_log, this)) {}
 
 EffectLog::~EffectLog() { current_log = outer_; }
+
+void EffectLog::record(Check check) {
+  ONEFOLD_CHECK(current_log != nullptr);
+  current_log->checks_.push_back(std::move(check));
+}
 
 void EffectLog::record(const Value& node) {
   if (current_log != nullptr && has_effect(*node)) current_log->effects_.push_back(node);

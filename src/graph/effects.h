@@ -20,7 +20,8 @@ Value ref_read(Value reference);
 Value ref_write(Value reference, Value value);
 
 // Such a node is never merged, folded, dropped or moved past another. Binding a size counts. A call, a branch
-// or a loop counts if it is given a reference, or a function value, which may have captured one.
+// or a loop counts if it is given a reference, or a function value, which may have captured one, or if it
+// gives one.
 bool has_effect(const Node& node);
 
 // What a function's result gives, without the list of effects.
@@ -28,7 +29,8 @@ const Value& without_effects(const Value& result);
 // `result` with the effects among `nodes` listed in that order; `result` itself if it has that form already.
 Value with_effects_listed(const Value& result, const Values& nodes);
 
-// Collects the nodes with effects that this thread makes while it is the innermost log.
+// Collects the nodes with effects that this thread makes while it is the innermost log, and checks that no
+// node carries.
 class EffectLog {
  public:
   EffectLog();
@@ -37,11 +39,15 @@ class EffectLog {
   ~EffectLog();
 
   static void record(const Value& node);
+  // There must be a log.
+  static void record(Check check);
   const Values& effects() const { return effects_; }
+  const std::vector<Check>& checks() const { return checks_; }
 
  private:
   EffectLog* outer_;
   Values effects_;
+  std::vector<Check> checks_;
 };
 
 }  // namespace onefold::graph

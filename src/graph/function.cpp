@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "graph/control.h"
 #include "graph/effects.h"
 #include "graph/structure.h"
 
@@ -36,6 +37,24 @@ Value rebuild(const Values& nodes, const Value& root, Renaming renaming, const R
 }
 
 }  // namespace
+
+const FunctionPtr& Module::find(const std::string& name) const {
+  const auto found = functions.find(name);
+  if (found == functions.end()) throw InvalidModel("the module has no function '{}'", name);
+  return found->second;
+}
+
+void require_tensor_interface(const Function& function) {
+  for (const Value& param : function.params) {
+    if (param->type.is_tensor()) continue;
+    throw Unsupported("the input '{}' is {}, not a tensor", param->attrs.get<std::string>("name"),
+                      param->type.str());
+  }
+  const Type& result = function.result->type;
+  for (const Type& output : result.is_tuple() ? result.fields : std::vector{result}) {
+    if (!output.is_tensor()) throw Unsupported("an output is {}, not a tensor", output.str());
+  }
+}
 
 Values post_order(const Values& roots, const Values& boundary) {
   std::unordered_set<const Node*> seen;
@@ -102,7 +121,7 @@ FunctionPtr rewrite_functions(const FunctionPtr& function, const RewriteFunction
     return nested->attrs.flag(kPrimitiveKey) ? nested : rewrite_functions(nested, rewrite);
   };
   return rewrite(transform(function, [&](const Value&, const Value& node) {
-    return node->is(kCall) ? node : with_functions(node, inner);
+    return has_bodies(*node) ? with_functions(node, inner) : node;
   }));
 }
 
@@ -130,7 +149,10 @@ Value inline_call(const Function& function, const Values& arguments) {
   Renaming renaming;
   for (size_t i = 0; i < arguments.size(); ++i) renaming[function.params[i].get()] = arguments[i];
   return rebuild(function.nodes, function.result, std::move(renaming),
-                 [](const Value&, const Value& current) { return current; });
+                 [](const Value& old, const Value& current) {
+                   // Each call has effects of its own, even those that take no argument.
+                   return current == old && has_effect(*old) ? remake(old, old->inputs, old->attrs) : current;
+                 });
 }
 
 Value expand_fully(const Value& root, const Values& boundary, const std::function<bool(const Value&)>& keep) {

@@ -37,8 +37,17 @@ struct Module {
   // The model's outputs are the fields of the tuple that "main" returns, or else its one result.
   std::vector<std::string> output_names;
 
-  const FunctionPtr& main() const { return functions.at("main"); }
+  // These throw InvalidModel if there is no such function.
+  const FunctionPtr& main() const { return find("main"); }
+  const Function& function(const std::string& name) const { return *find(name); }
+
+ private:
+  const FunctionPtr& find(const std::string& name) const;
 };
+
+// Throws Unsupported unless the function can be run from outside: it takes tensors, and gives one or a tuple
+// of them.
+void require_tensor_interface(const Function& function);
 
 // What `roots` need, each after its inputs, leaving out `boundary` and all behind it.
 Values post_order(const Values& roots, const Values& boundary = {});

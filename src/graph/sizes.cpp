@@ -130,6 +130,11 @@ Type substitute(const Type& type, const sym::Bindings& bindings) {
   return result;
 }
 
+Type forget_sizes(Type type, const sym::Exprs& symbols) {
+  for (const sym::Expr& symbol : symbols) forget(type, symbol);
+  return type;
+}
+
 Type common_type(const Type& a, const Type& b, std::string_view what) {
   if (!same_but_for_sizes(a, b))
     throw InvalidModel("{} must agree in all but their sizes, and are {} and {}", what, a.str(), b.str());

@@ -33,6 +33,8 @@ sym::Exprs entry_sizes(const std::vector<Type>& params);
 sym::Bindings bind_sizes(const std::vector<Type>& params, const std::vector<Type>& arguments);
 Type substitute(const Type& type, const sym::Bindings& bindings);
 
+// Each size that depends on one of the symbols becomes unknown.
+Type forget_sizes(Type type, const sym::Exprs& symbols);
 // Sizes that differ become unknown. Throws InvalidModel, which names `what`, if anything else differs.
 Type common_type(const Type& a, const Type& b, std::string_view what);
 // As callers see it: a size of the result that the body binds is unknown.

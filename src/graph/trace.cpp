@@ -12,11 +12,16 @@
 namespace onefold::graph {
 namespace {
 
-Value run_with_effects(const Body& body) {
+struct Traced {
+  Value result;
+  std::vector<Check> checks;
+};
+
+Traced run_with_effects(const Body& body) {
   const EffectLog log;
   Value result = body();
   if (result == nullptr) throw InvalidModel("the body gives no value");
-  return after(log.effects(), std::move(result));
+  return {after(log.effects(), std::move(result)), log.checks()};
 }
 
 // The values from outside that one or more bodies use.
@@ -24,11 +29,11 @@ class Captures {
  public:
   explicit Captures(Values own_params = {}) : own_params_(std::move(own_params)) {}
 
-  Value trace(const Body& body) {
+  Traced trace(const Body& body) {
     const uint64_t start = Node::next_serial();
-    Value result = run_with_effects(body);
+    Traced traced = run_with_effects(body);
     std::unordered_set<Value> seen(own_params_.begin(), own_params_.end());
-    for (Values pending{result}; !pending.empty();) {
+    for (Values pending{traced.result}; !pending.empty();) {
       const Value node = std::move(pending.back());
       pending.pop_back();
       if (!seen.insert(node).second) continue;
@@ -40,11 +45,12 @@ class Captures {
         pending.insert(pending.end(), node->inputs.rbegin(), node->inputs.rend());
       }
     }
-    return result;
+    return traced;
   }
 
   // Its parameters are its own, and then one for each capture.
-  FunctionPtr close(const Value& result) const {
+  FunctionPtr close(const Traced& traced) const {
+    const Value& result = traced.result;
     Function open{.params = values_, .nodes = {}, .result = result};
     Values captured;
     for (const Value& value : values_) {
@@ -55,7 +61,7 @@ class Captures {
     open.nodes = post_order({result}, values_);
     Value closed = inline_call(open, captured);
     captured.insert(captured.begin(), own_params_.begin(), own_params_.end());
-    return make_function(std::move(captured), std::move(closed));
+    return make_function(std::move(captured), std::move(closed), {}, traced.checks);
   }
 
   const Values& values() const { return values_; }
@@ -69,19 +75,20 @@ class Captures {
 }  // namespace
 
 FunctionPtr define(Values params, const Body& body, Attrs attrs) {
-  return make_function(std::move(params), run_with_effects(body), std::move(attrs));
+  auto [result, checks] = run_with_effects(body);
+  return make_function(std::move(params), std::move(result), std::move(attrs), std::move(checks));
 }
 
 Value lambda(Values params, const Body& body) {
   Captures captures(std::move(params));
-  const Value result = captures.trace(body);
+  const Traced result = captures.trace(body);
   return closure(captures.close(result), captures.values());
 }
 
 Value if_then_else(Value condition, const Body& then_body, const Body& else_body) {
   Captures captures;
-  const Value then_result = captures.trace(then_body);
-  const Value else_result = captures.trace(else_body);
+  const Traced then_result = captures.trace(then_body);
+  const Traced else_result = captures.trace(else_body);
   return branch(std::move(condition), captures.close(then_result), captures.close(else_result),
                 captures.values());
 }
@@ -96,7 +103,7 @@ Value while_loop(Value condition, Values initial, const std::function<Values(con
   for (const Type& type : types)
     carried.push_back(parameter(fmt::format("carried{}", carried.size()), with_fresh_sizes(type, changing)));
   Captures captures(carried);
-  const Value result = captures.trace([&] {
+  const Traced result = captures.trace([&] {
     const Values next = step(carried);
     if (next.size() != carried.size() + 1)
       throw InvalidModel("the body gives {} values, not a condition and {}", next.size(), carried.size());

@@ -1,5 +1,7 @@
 #include "ops/annotation.h"
 
+#include "ops/rules.h"
+
 namespace onefold::ops {
 namespace {
 
@@ -10,6 +12,11 @@ graph::Value annotated(const graph::Call& call, std::string_view key) {
 
 graph::Value expand_on_device(graph::Call& call) { return annotated(call, "device"); }
 graph::Value expand_region(graph::Call& call) { return annotated(call, "backend"); }
+
+graph::Value expand_in_storage(graph::Call& call) {
+  require_inputs(call, 1);
+  return call.inputs[0];
+}
 
 }  // namespace
 
@@ -47,8 +54,19 @@ graph::Value region_end(graph::Value x, std::string backend) {
   return graph::make(kRegionEnd, {std::move(x)}, {{"backend", std::move(backend)}});
 }
 
+const graph::Op kInStorage{.name = "in_storage",
+                           .expand = expand_in_storage,
+                           .signature = "x; storage: ints, device: string",
+                           .summary = "x itself. Each of its tensors lies in the storage with this number."};
+
+graph::Value in_storage(graph::Value x, Ints storage, std::string device) {
+  return graph::make(kInStorage, {std::move(x)},
+                     {{"storage", std::move(storage)}, {"device", std::move(device)}});
+}
+
 bool is_annotation(const graph::Node& node) {
-  return node.is(kStopFusion) || node.is(kOnDevice) || node.is(kRegionBegin) || node.is(kRegionEnd);
+  return node.is(kInStorage) || node.is(kStopFusion) || node.is(kOnDevice) || node.is(kRegionBegin) ||
+         node.is(kRegionEnd);
 }
 
 }  // namespace onefold::ops

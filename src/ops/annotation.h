@@ -19,6 +19,10 @@ extern const graph::Op kRegionEnd;    // backend
 graph::Value region_begin(graph::Value x, std::string backend);
 graph::Value region_end(graph::Value x, std::string backend);
 
+// Where PlanMemory puts x, or each tensor in it.
+extern const graph::Op kInStorage;  // storage, device
+graph::Value in_storage(graph::Value x, Ints storage, std::string device);
+
 // Fusion treats one that no pass has consumed as it does stop_fusion.
 bool is_annotation(const graph::Node& node);
 

@@ -9,7 +9,9 @@
 namespace onefold::ops {
 
 // Gives the fields of a tuple result, or else the one result. Symbolic sizes take their values from the
-// inputs. Throws InvalidInput if an entry check fails or an index is out of range.
+// inputs. Throws InvalidInput if a check fails, an index is out of range or calls nest too deeply.
 std::vector<Tensor> evaluate(const graph::Function& function, const std::vector<Tensor>& inputs);
+// The same for "main", which may call the other functions.
+std::vector<Tensor> evaluate(const graph::Module& module, const std::vector<Tensor>& inputs);
 
 }  // namespace onefold::ops

@@ -16,6 +16,7 @@
 #include "ops/elementwise.h"
 #include "ops/index_range.h"
 #include "ops/loop_function.h"
+#include "ops/host.h"
 #include "ops/matmul.h"
 #include "ops/normalization.h"
 #include "ops/reduction.h"
@@ -56,6 +57,20 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &prim::kReduce,
     &prim::kView,
 
+    &kArgsort,
+    &kNonzero,
+    &kOptional,
+    &kOptionalHasValue,
+    &kOptionalValue,
+    &kReadSizes,
+    &kSequence,
+    &kSequenceAt,
+    &kSequenceConcat,
+    &kSequenceErase,
+    &kSequenceInsert,
+    &kSequenceLength,
+    &kSequenceSplit,
+
     &kAttention,
     &kAvgPool1d,
     &kAvgPool2d,
@@ -69,6 +84,7 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &kConv2d,
     &kConv3d,
     &kGelu,
+    &kInStorage,
     &kLayerNorm,
     &kMatmul,
     &kMax,

@@ -1,1 +1,1 @@
-onefold_layer(passes USES fusion pattern target)
+onefold_layer(passes USES plan pattern target)

@@ -104,7 +104,10 @@ graph::Module Pass::operator()(const graph::Module& module, Context context) con
 
 Pass function_pass(std::string name, int level, FunctionRewrite rewrite) {
   auto run = [rewrite = std::move(rewrite)](graph::Module module, const Context& context) {
-    for (auto& [key, function] : module.functions) function = rewrite(function, context);
+    for (auto& [key, function] : module.functions) {
+      function = graph::rewrite_functions(
+          function, [&](const graph::FunctionPtr& each) { return rewrite(each, context); });
+    }
     return module;
   };
   return {.name = std::move(name), .level = level, .run = std::move(run)};

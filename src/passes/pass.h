@@ -53,7 +53,7 @@ struct Pass {
   graph::Module operator()(const graph::Module& module, Context context = {}) const;
 };
 
-// A pass that rewrites each of the module's functions by itself.
+// A pass that rewrites each of the module's functions by itself, and each branch, loop body and closure.
 using FunctionRewrite = std::function<graph::FunctionPtr(const graph::FunctionPtr&, const Context&)>;
 Pass function_pass(std::string name, int level, FunctionRewrite rewrite);
 

@@ -10,6 +10,16 @@
 
 namespace onefold::passes {
 
+// Throws InvalidModel unless the module is well-formed.
+Pass infer_type();
+// Inlines calls of functions without attributes, takes fields from known tuples, and lists effects only once.
+Pass normalize();
+// Inlines known calls and closures, picks known branches, and sees through tuples and references.
+Pass partial_evaluate();
+// Drops unused captures, and functions that neither "main" nor one with a symbol reaches. Keeps effects.
+Pass dead_code_elimination();
+// Marks each computed value with in_storage, and gives each function the attribute "storage_bytes".
+Pass plan_memory();
 // Computes what depends on constants alone, but for large broadcasts and large products.
 Pass fold_constant();
 // Merges equal nodes and equal small constants.

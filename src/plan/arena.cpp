@@ -17,6 +17,12 @@ void add_tenant(sym::Exprs& sizes, const sym::Expr& bytes) {
 
 }  // namespace
 
+sym::Expr slot_bytes(const sym::Exprs& tenants) {
+  sym::Expr largest = tenants.front();
+  for (const sym::Expr& bytes : tenants) largest = sym::max(largest, bytes);
+  return largest;
+}
+
 Arena plan_arena(const std::vector<Lifetime>& lifetimes) {
   Arena arena;
   std::vector<int64_t> capacity;        // Of each slot, at typical sizes.

@@ -21,6 +21,9 @@ struct Arena {
   std::vector<size_t> slot_of;    // For each lifetime.
 };
 
+// The largest of them.
+sym::Expr slot_bytes(const sym::Exprs& tenants);
+
 // `lifetimes` are in order of `first`.
 Arena plan_arena(const std::vector<Lifetime>& lifetimes);
 

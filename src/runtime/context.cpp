@@ -6,6 +6,7 @@
 #include "base/cpu.h"
 #include "base/error.h"
 #include "base/integer.h"
+#include "runtime/buffers.h"
 #include "runtime/pool.h"
 #include "runtime/sizes.h"
 
@@ -22,46 +23,19 @@ void grow(Bytes& block, size_t size) {
   block = Bytes::allocate(size);
 }
 
-bool is_aligned(const Tensor& tensor) {
-  return reinterpret_cast<uintptr_t>(tensor.bytes().data()) % byte_size(tensor.dtype()) == 0;
-}
-
-bool overlap(const Tensor& a, const Tensor& b) {
-  const auto start = [](const Tensor& t) { return reinterpret_cast<uintptr_t>(t.bytes().data()); };
-  return std::max(start(a), start(b)) < std::min(start(a) + a.bytes().size(), start(b) + b.bytes().size());
-}
-
-void check_buffer(const Port& port, const Ints& shape, const Tensor& buffer) {
-  if (buffer.dtype() != port.dtype || buffer.shape() != shape) {
-    throw InvalidInput("the buffer for output '{}' is {}{}, but the result is {}{}", port.name,
-                       name(buffer.dtype()), to_string(buffer.shape()), name(port.dtype), to_string(shape));
-  }
-  if (!is_aligned(buffer)) {
-    throw InvalidInput("the buffer for output '{}' is not aligned to its element size", port.name);
-  }
-}
-
-void refuse_overlap(const Port& port, const Tensor& buffer, std::span<const Tensor> others,
-                    const std::vector<Port>& their_ports, std::string_view kind) {
-  for (size_t i = 0; i < others.size(); ++i) {
-    if (!overlap(buffer, others[i])) continue;
-    throw InvalidInput("the buffer for output '{}' overlaps {} '{}'", port.name, kind, their_ports[i].name);
-  }
-}
-
 std::vector<Tensor> aligned_copies(std::span<const Tensor> tensors) {
   std::vector<Tensor> aligned(tensors.begin(), tensors.end());
   for (Tensor& tensor : aligned) {
-    if (!is_aligned(tensor)) tensor = {tensor.dtype(), tensor.shape(), Bytes::copy_of(tensor.bytes().view())};
+    if (!is_aligned(tensor)) tensor = copy_of(tensor);
   }
   return aligned;
 }
 
 }  // namespace
 
-Context::Context(const Fold& fold, const Bytes& code, int threads)
-    : program_(fold.program), weights_(fold.weights), threads_(threads), recyclers_(program_.outputs.size()) {
-  for (const Launch& launch : program_.launches) {
+Context::Context(const Stage& stage, const Bytes& weights, const Bytes& code, int threads)
+    : stage_(stage), weights_(weights), threads_(threads), recyclers_(stage_.outputs.size()) {
+  for (const Launch& launch : stage_.launches) {
     steps_.push_back(
         {.job = {.kernel = reinterpret_cast<KernelFunction>(code.mutable_data() + launch.entry)}});
     for (const BufferRef& buffer : launch.buffers) {
@@ -74,37 +48,56 @@ Context::Context(const Fold& fold, const Bytes& code, int threads)
 }
 
 std::vector<Tensor> Context::run(std::span<const Tensor> inputs, const RunOptions& options) {
-  if (!is_bound_to(inputs)) bind(inputs);
-  std::vector<Tensor> outputs = make_outputs(inputs, options.out);
+  if (!is_bound_to(inputs)) bind(evaluate_sizes(stage_, inputs));
+  return run_bound(inputs, options.out, options.profile == nullptr ? nullptr : options.profile->data());
+}
+
+std::vector<Tensor> Context::run_stage(std::span<const Tensor> inputs, const Ints& symbols, LaunchProfile* profile) {
+  if (sizes_.empty() || symbols != symbols_) {
+    bind(evaluate_sizes(stage_, symbols));
+    symbols_ = symbols;
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Port& port = stage_.inputs[i];
+    if (fits(inputs[i], port)) continue;
+    throw InvalidInput("{} is {}{}, but its type is {}, with the sizes {}", port.name, name(inputs[i].dtype()),
+                       to_string(inputs[i].shape()), describe(stage_, port), to_string(shape_of(port, sizes_)));
+  }
+  return run_bound(inputs, {}, profile);
+}
+
+std::vector<Tensor> Context::run_bound(std::span<const Tensor> inputs, std::span<const std::optional<Tensor>> out, LaunchProfile* profile) {
+  std::vector<Tensor> outputs = make_outputs(inputs, out);
   std::vector<Tensor> aligned;
   if (!std::ranges::all_of(inputs, is_aligned)) inputs = aligned = aligned_copies(inputs);
   for (const PortUse& use : input_uses_) buffers_[use.slot] = inputs[use.port].bytes().mutable_data();
   for (const PortUse& use : output_uses_) buffers_[use.slot] = outputs[use.port].bytes().mutable_data();
-  launch_all(options.profile);
+  launch_all(profile);
   return outputs;
 }
 
-bool Context::is_bound_to(std::span<const Tensor> inputs) const {
-  const auto fits = [&](const Tensor& given, const Port& port) {
-    const auto value = [&](const Dimension& dimension) { return sizes_[dimension.size]; };
-    return given.dtype() == port.dtype && std::ranges::equal(given.shape(), port.shape, {}, {}, value);
-  };
-  return !sizes_.empty() && std::ranges::equal(inputs, program_.inputs, fits);
+bool Context::fits(const Tensor& given, const Port& port) const {
+  const auto value = [&](const Dimension& dimension) { return sizes_[dimension.size]; };
+  return given.dtype() == port.dtype && std::ranges::equal(given.shape(), port.shape, {}, {}, value);
 }
 
-void Context::bind(std::span<const Tensor> inputs) {
-  Ints sizes = evaluate_sizes(program_, inputs);
+bool Context::is_bound_to(std::span<const Tensor> inputs) const {
+  const auto fit = [&](const Tensor& given, const Port& port) { return fits(given, port); };
+  return !sizes_.empty() && std::ranges::equal(inputs, stage_.inputs, fit);
+}
+
+void Context::bind(Ints sizes) {
   sizes_.clear();  // In case an allocation fails.
   const int64_t stride =
-      checked_mul((sizes[program_.scratch_bytes] / kSharingDistance) + 1, kSharingDistance);
+      checked_mul((sizes[stage_.scratch_bytes] / kSharingDistance) + 1, kSharingDistance);
   grow(scratch_, checked_mul(stride, threads_));
-  grow(arena_, sizes[program_.workspace_bytes]);
+  grow(arena_, sizes[stage_.workspace_bytes]);
 
   any_parallel_ = false;
   void** buffer = buffers_.data();
   int64_t* size = launch_sizes_.data();
   for (size_t i = 0; i < steps_.size(); ++i) {
-    const Launch& launch = program_.launches[i];
+    const Launch& launch = stage_.launches[i];
     Step& step = steps_[i];
     step.job = {step.job.kernel,
                 buffer,
@@ -125,7 +118,7 @@ void* Context::address_of(const BufferRef& buffer, const Ints& sizes) const {
   if (buffer.space == BufferRef::Space::kWeights) return weights_.mutable_data() + buffer.where;
   if (buffer.space != BufferRef::Space::kWorkspace) return nullptr;
   const int64_t offset = sizes[buffer.where];
-  if (offset < 0 || offset > sizes[program_.workspace_bytes]) {
+  if (offset < 0 || offset > sizes[stage_.workspace_bytes]) {
     throw InvalidModel("the program places a value outside its workspace");
   }
   return arena_.mutable_data() + offset;
@@ -133,16 +126,14 @@ void* Context::address_of(const BufferRef& buffer, const Ints& sizes) const {
 
 std::vector<Tensor> Context::make_outputs(std::span<const Tensor> inputs,
                                           std::span<const std::optional<Tensor>> out) {
-  ONEFOLD_CHECK(out.empty() || out.size() == program_.outputs.size());
+  ONEFOLD_CHECK(out.empty() || out.size() == stage_.outputs.size());
   std::vector<Tensor> outputs;
-  outputs.reserve(program_.outputs.size());
-  for (size_t i = 0; i < program_.outputs.size(); ++i) {
-    const Port& port = program_.outputs[i];
+  outputs.reserve(stage_.outputs.size());
+  for (size_t i = 0; i < stage_.outputs.size(); ++i) {
+    const Port& port = stage_.outputs[i];
     Ints shape = shape_of(port, sizes_);
     if (const std::optional<Tensor> buffer = out.empty() ? std::nullopt : out[i]) {
-      check_buffer(port, shape, *buffer);
-      refuse_overlap(port, *buffer, inputs, program_.inputs, "input");
-      refuse_overlap(port, *buffer, outputs, program_.outputs, "output");
+      check_output_buffer(stage_, shape, *buffer, inputs, outputs);
       outputs.push_back(*buffer);
     } else {
       Bytes storage = recyclers_[i].allocate(element_count(shape) * byte_size(port.dtype));
@@ -152,15 +143,14 @@ std::vector<Tensor> Context::make_outputs(std::span<const Tensor> inputs,
   return outputs;
 }
 
-void Context::launch_all(std::vector<LaunchProfile>* profile) {
+void Context::launch_all(LaunchProfile* profile) {
   using Clock = std::chrono::steady_clock;
   const TeamLease lease(any_parallel_ ? threads_ : 1);
   const DefaultFloatMode float_mode;
-  if (profile != nullptr) profile->assign(steps_.size(), {});
   for (size_t i = 0; i < steps_.size(); ++i) {
     const Step& step = steps_[i];
     if (step.job.tasks <= 0) continue;
-    const Launch& launch = program_.launches[i];
+    const Launch& launch = stage_.launches[i];
     const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
     const bool shared = step.parallel && lease.team() != nullptr;
     if (!(shared ? lease.team()->run(step.job) : run_alone(step.job))) {
@@ -168,7 +158,8 @@ void Context::launch_all(std::vector<LaunchProfile>* profile) {
     }
     if (profile != nullptr) {
       const std::chrono::duration<double> elapsed = Clock::now() - start;
-      (*profile)[i] = {elapsed.count(), step.job.tasks, sizes_[launch.flops], sizes_[launch.bytes]};
+      LaunchProfile& sum = profile[i];
+      sum = {sum.seconds + elapsed.count(), sum.tasks + step.job.tasks, sum.flops + sizes_[launch.flops], sum.bytes + sizes_[launch.bytes]};
     }
   }
 }

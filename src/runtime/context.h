@@ -1,4 +1,4 @@
-// All that one run at a time needs and the next can use again: the arena, scratch, and each launch's
+// All that one run of a stage needs and the next can use again: the arena, scratch, and each launch's
 // arguments.
 #pragma once
 
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/tensor.h"
-#include "runtime/fold.h"
+#include "runtime/program.h"
 #include "runtime/recycler.h"
 #include "runtime/team.h"
 
@@ -23,16 +23,19 @@ struct LaunchProfile {
 struct RunOptions {
   // Empty, or an entry for each output: the caller's buffer, or nothing for a fresh one.
   std::span<const std::optional<Tensor>> out;
-  // If set, receives an entry for each launch.
+  // If set, receives an entry for each of all_launches(), summed over the times that it ran.
   std::vector<LaunchProfile>* profile = nullptr;
 };
 
 class Context {
  public:
-  // `fold` and `code` must outlive it.
-  Context(const Fold& fold, const Bytes& code, int threads);
+  // The arguments must outlive it.
+  Context(const Stage& stage, const Bytes& weights, const Bytes& code, int threads);
 
+  // For a program's own stage. A profile must have its entries already.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const RunOptions& options);
+  // For a stage of a procedure. Adds to `profile`, if that is not null.
+  std::vector<Tensor> run_stage(std::span<const Tensor> inputs, const Ints& symbols, LaunchProfile* profile);
 
  private:
   struct Step {
@@ -45,14 +48,16 @@ class Context {
     size_t port = 0;
   };
 
+  bool fits(const Tensor& given, const Port& port) const;
   bool is_bound_to(std::span<const Tensor> inputs) const;
-  void bind(std::span<const Tensor> inputs);
+  void bind(Ints sizes);
+  std::vector<Tensor> run_bound(std::span<const Tensor> inputs, std::span<const std::optional<Tensor>> out, LaunchProfile* profile);
   void* address_of(const BufferRef& buffer, const Ints& sizes) const;
   std::vector<Tensor> make_outputs(std::span<const Tensor> inputs,
                                    std::span<const std::optional<Tensor>> out);
-  void launch_all(std::vector<LaunchProfile>* profile);
+  void launch_all(LaunchProfile* profile);
 
-  const Program& program_;
+  const Stage& stage_;
   const Bytes& weights_;
   int threads_;
 
@@ -65,6 +70,7 @@ class Context {
 
   // These follow the inputs' shapes.
   Ints sizes_;  // Empty while unbound.
+  Ints symbols_;  // Only for run_stage.
   bool any_parallel_ = false;
   Bytes arena_;
   Bytes scratch_;

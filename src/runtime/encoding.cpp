@@ -28,10 +28,21 @@ void visit_fields(Record& r, Visit& visit) {
     fields(r.space, r.where);
   } else if constexpr (std::is_same_v<Type, Launch>) {
     fields(r.name, r.entry, r.buffers, r.sizes, r.tasks, r.flops, r.bytes, r.index_error);
+  } else if constexpr (std::is_same_v<Type, Stage>) {
+    fields(r.symbols, r.sizes, r.checks, r.inputs, r.outputs, r.launches, r.workspace_bytes, r.scratch_bytes);
+  } else if constexpr (std::is_same_v<Type, Operand>) {
+    fields(r.where, r.is_last);
+  } else if constexpr (std::is_same_v<Type, Instruction>) {
+    fields(r.op, r.target, r.operands, r.results, r.settings, r.origin);
+  } else if constexpr (std::is_same_v<Type, Procedure>) {
+    fields(r.registers, r.params, r.code);
+  } else if constexpr (std::is_same_v<Type, Constant>) {
+    fields(r.dtype, r.shape, r.offset);
   } else {
     static_assert(std::is_same_v<Type, Program>);
-    fields(r.target, r.cpu_features, r.options_json, r.explain_json, r.symbols, r.sizes, r.checks, r.inputs,
-           r.outputs, r.launches, r.workspace_bytes, r.scratch_bytes, r.weight_bytes, r.code);
+    using Own = std::conditional_t<std::is_const_v<Record>, const Stage, Stage>;
+    fields(r.target, r.cpu_features, r.options_json, r.explain_json, static_cast<Own&>(r), r.procedures, r.stages,
+           r.constants, r.weight_bytes, r.code);
   }
 }
 

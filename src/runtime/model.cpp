@@ -23,15 +23,15 @@ Model::Model(Fold fold, int threads)
 }
 
 std::vector<Tensor> Model::run(std::span<const Tensor> inputs, const RunOptions& options) const {
-  std::unique_ptr<Context> context = take_context();
+  std::unique_ptr<Machine> machine = take_machine();
   std::vector<Tensor> outputs;
   try {
-    outputs = context->run(inputs, options);
+    outputs = machine->run(inputs, options);
   } catch (const InvalidInput&) {
-    give_back(std::move(context));
+    give_back(std::move(machine));
     throw;
   }
-  give_back(std::move(context));
+  give_back(std::move(machine));
   return outputs;
 }
 
@@ -45,18 +45,18 @@ std::vector<Tensor> Model::arrange(const NamedTensors& inputs) const {
   return arranged;
 }
 
-std::unique_ptr<Context> Model::take_context() const {
+std::unique_ptr<Machine> Model::take_machine() const {
   if (const std::scoped_lock lock(pool_mutex()); !idle_.empty()) {
-    std::unique_ptr<Context> context = std::move(idle_.back());
+    std::unique_ptr<Machine> machine = std::move(idle_.back());
     idle_.pop_back();
-    return context;
+    return machine;
   }
-  return std::make_unique<Context>(fold_, code_, threads_);
+  return std::make_unique<Machine>(fold_, code_, threads_);
 }
 
-void Model::give_back(std::unique_ptr<Context> context) const {
+void Model::give_back(std::unique_ptr<Machine> machine) const {
   const std::scoped_lock lock(pool_mutex());
-  idle_.push_back(std::move(context));
+  idle_.push_back(std::move(machine));
 }
 
 }  // namespace onefold::runtime

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/tensor.h"
-#include "runtime/context.h"
 #include "runtime/fold.h"
+#include "runtime/machine.h"
 
 namespace onefold::runtime {
 
@@ -37,13 +37,13 @@ class Model {
   std::vector<Tensor> arrange(const NamedTensors& inputs) const;
 
  private:
-  std::unique_ptr<Context> take_context() const;
-  void give_back(std::unique_ptr<Context> context) const;
+  std::unique_ptr<Machine> take_machine() const;
+  void give_back(std::unique_ptr<Machine> machine) const;
 
   Fold fold_;
   Bytes code_;
   int threads_;
-  mutable std::vector<std::unique_ptr<Context>> idle_;  // Guarded by pool_mutex().
+  mutable std::vector<std::unique_ptr<Machine>> idle_;  // Guarded by pool_mutex().
 };
 
 }  // namespace onefold::runtime

@@ -9,18 +9,19 @@
 
 namespace onefold::runtime {
 
-// A position in Program::sizes. All that depends on the inputs' shapes is computed there, once for each run.
+// A position in Stage::sizes. All that depends on the inputs' shapes is computed there, once for each run.
 using SizeId = uint32_t;
 
 struct SizeStep {
-  enum class Op : uint8_t { kConstant, kSymbol, kAdd, kMultiply, kFloorDivide, kMin, kMax };
+  // kOpen is the size of an output that only the run itself finds.
+  enum class Op : uint8_t { kConstant, kSymbol, kAdd, kMultiply, kFloorDivide, kMin, kMax, kOpen };
   Op op = Op::kConstant;
-  int64_t a = 0;  // The constant, a position in Program::symbols, or an earlier step.
+  int64_t a = 0;  // The constant, a position in Stage::symbols, or an earlier step.
   int64_t b = 0;  // An earlier step.
 };
 
 struct Dimension {
-  SizeId size = 0;   // For an input, a kConstant or kSymbol step.
+  SizeId size = 0;   // For an input of the model, a kConstant or kSymbol step.
   std::string text;  // How to show it when it is not constant: "batch", "sequence + 1".
 };
 
@@ -53,13 +54,9 @@ struct Launch {
   std::string index_error;  // What to say if the kernel reports an index out of range.
 };
 
-struct Program {
-  std::string target;
-  std::vector<std::string> cpu_features;  // Needed to run `code`; named as in HostCpu.
-  std::string options_json;
-  std::string explain_json;
-
-  std::vector<std::string> symbols;  // Each is a dimension of at least one input.
+// Launches that run one after the other, with all their memory planned.
+struct Stage {
+  std::vector<std::string> symbols;
   std::vector<SizeStep> sizes;
   std::vector<Check> checks;
   std::vector<Port> inputs;
@@ -67,8 +64,76 @@ struct Program {
   std::vector<Launch> launches;  // Each may read what earlier ones wrote.
   SizeId workspace_bytes = 0;
   SizeId scratch_bytes = 0;  // For each thread.
+};
+
+// A place for one value in a call of a procedure.
+using Register = uint32_t;
+
+struct Operand {
+  Register where = 0;
+  uint8_t is_last = 0;  // Nothing reads the value again, so the register lets go of it.
+};
+
+// Each has one result, but for kRun, which has those of its stage, and the last three, which have none.
+struct Instruction {
+  enum class Op : uint8_t {
+    kRun,           // The stage `target`, on its inputs and then the values of its symbols.
+    kHost,          // The routine `target` of base/host_routines.h.
+    kConstant,      // The constant `target`.
+    kNewReference,  // To the operand.
+    kClose,         // The procedure `target` as a value. The operands are its last arguments.
+    kCall,          // The procedure `target`.
+    kApply,         // Calls the first operand on the others.
+    kReturn,
+    kJump,        // To the instruction `target`.
+    kJumpUnless,  // Likewise, if the operand is false.
+  };
+  Op op = Op::kReturn;
+  uint64_t target = 0;
+  std::vector<Operand> operands;
+  std::vector<Register> results;
+  std::vector<int64_t> settings;  // Of a routine.
+  std::string origin;             // Whom to name if a routine fails.
+};
+
+struct Procedure {
+  uint32_t registers = 0;
+  std::vector<Register> params;
+  std::vector<Instruction> code;
+};
+
+// A tensor among the weights that a procedure passes on as it is.
+struct Constant {
+  DType dtype = DType::kF32;
+  std::vector<int64_t> shape;
+  uint64_t offset = 0;
+};
+
+// Each symbol of the program's own stage is a dimension of at least one input. Without control flow, that
+// stage is all that runs. With it, that stage only describes the ports, and the first procedure runs.
+struct Program : Stage {
+  std::string target;
+  std::vector<std::string> cpu_features;  // Needed to run `code`; named as in HostCpu.
+  std::string options_json;
+  std::string explain_json;
+
+  std::vector<Procedure> procedures;
+  std::vector<Stage> stages;
+  std::vector<Constant> constants;
+
   uint64_t weight_bytes = 0;
   std::string code;  // Position-independent machine code and its constants, to be placed on a page boundary.
 };
+
+// Those of the program's own stage, and then those of the others. Profiles and explanations have this order.
+template <typename MaybeConstProgram>
+auto all_launches(MaybeConstProgram& program) {
+  std::vector<decltype(program.launches.data())> launches;
+  for (auto& launch : program.launches) launches.push_back(&launch);
+  for (auto& stage : program.stages) {
+    for (auto& launch : stage.launches) launches.push_back(&launch);
+  }
+  return launches;
+}
 
 }  // namespace onefold::runtime

@@ -15,45 +15,45 @@ void append_item(std::string& list, std::string_view item) {
   list += item;
 }
 
-std::string input_names(const Program& program) {
+std::string input_names(const Stage& stage) {
   std::string names;
-  for (const Port& port : program.inputs) append_item(names, fmt::format("'{}'", port.name));
+  for (const Port& port : stage.inputs) append_item(names, fmt::format("'{}'", port.name));
   return names.empty() ? "none" : names;
 }
 
-std::string input_shapes(const Program& program, std::span<const Tensor> inputs) {
+std::string input_shapes(const Stage& stage, std::span<const Tensor> inputs) {
   std::string shapes;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    append_item(shapes, fmt::format("'{}' is {}", program.inputs[i].name, to_string(inputs[i].shape())));
+    append_item(shapes, fmt::format("'{}' is {}", stage.inputs[i].name, to_string(inputs[i].shape())));
   }
   return shapes;
 }
 
-[[noreturn]] void refuse(const Program& program, const Port& port, const Tensor& given,
+[[noreturn]] void refuse(const Stage& stage, const Port& port, const Tensor& given,
                          std::string_view cause) {
   throw InvalidInput("input '{}' is {}{}, but the model wants {}: {}", port.name, name(given.dtype()),
-                     to_string(given.shape()), describe(program, port), cause);
+                     to_string(given.shape()), describe(stage, port), cause);
 }
 
-Ints bind_symbols(const Program& program, std::span<const Tensor> inputs) {
-  Ints values(program.symbols.size());
+Ints bind_symbols(const Stage& stage, std::span<const Tensor> inputs) {
+  Ints values(stage.symbols.size());
   std::vector<const Port*> bound_by(values.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Port& port = program.inputs[i];
+    const Port& port = stage.inputs[i];
     const Tensor& given = inputs[i];
-    if (given.dtype() != port.dtype) refuse(program, port, given, "the element type differs");
-    if (given.shape().size() != port.shape.size()) refuse(program, port, given, "the rank differs");
+    if (given.dtype() != port.dtype) refuse(stage, port, given, "the element type differs");
+    if (given.shape().size() != port.shape.size()) refuse(stage, port, given, "the rank differs");
     for (size_t axis = 0; axis < port.shape.size(); ++axis) {
-      const SizeStep& step = program.sizes[port.shape[axis].size];
+      const SizeStep& step = stage.sizes[port.shape[axis].size];
       const int64_t size = given.shape()[axis];
       if (step.op == Op::kConstant) {
-        if (size != step.a) refuse(program, port, given, fmt::format("the size of axis {} differs", axis));
+        if (size != step.a) refuse(stage, port, given, fmt::format("the size of axis {} differs", axis));
       } else if (bound_by[step.a] == nullptr) {
         bound_by[step.a] = &port;
         values[step.a] = size;
       } else if (size != values[step.a]) {
-        refuse(program, port, given,
-               fmt::format("'{}' is already {} in input '{}'", program.symbols[step.a], values[step.a],
+        refuse(stage, port, given,
+               fmt::format("'{}' is already {} in input '{}'", stage.symbols[step.a], values[step.a],
                            bound_by[step.a]->name));
       }
     }
@@ -65,6 +65,7 @@ Ints bind_symbols(const Program& program, std::span<const Tensor> inputs) {
 int64_t evaluate(const SizeStep& step, const Ints& symbols, const Ints& earlier) {
   if (step.op == Op::kConstant) return step.a;
   if (step.op == Op::kSymbol) return symbols[step.a];
+  if (step.op == Op::kOpen) return 0;
   const int64_t a = earlier[step.a];
   const int64_t b = earlier[step.b];
   switch (step.op) {
@@ -81,62 +82,71 @@ int64_t evaluate(const SizeStep& step, const Ints& symbols, const Ints& earlier)
   }
 }
 
-void check_sizes(const Program& program, const Ints& sizes) {
-  for (const Check& check : program.checks) {
+Ints checked_sizes(const Stage& stage, const Ints& symbols) {
+  Ints sizes;
+  sizes.reserve(stage.sizes.size());
+  for (const SizeStep& step : stage.sizes) sizes.push_back(evaluate(step, symbols, sizes));
+  for (const Check& check : stage.checks) {
     if (sizes[check.size] < 0) throw InvalidInput("{}", check.message);
   }
-  for (const Port& port : program.outputs) {
+  for (const Port& port : stage.outputs) {
     const Ints shape = shape_of(port, sizes);
     if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
       throw InvalidInput("output '{}' would have the shape {}", port.name, to_string(shape));
     }
     checked_mul(element_count(shape), byte_size(port.dtype));
   }
-  if (sizes[program.workspace_bytes] < 0 || sizes[program.scratch_bytes] < 0) {
+  if (sizes[stage.workspace_bytes] < 0 || sizes[stage.scratch_bytes] < 0) {
     throw InvalidInput("a value inside the model would have a negative size");
   }
+  return sizes;
 }
 
 }  // namespace
 
-std::optional<int64_t> constant_size(const Program& program, SizeId id) {
-  const SizeStep& step = program.sizes[id];
+std::optional<int64_t> constant_size(const Stage& stage, SizeId id) {
+  const SizeStep& step = stage.sizes[id];
   return step.op == Op::kConstant ? std::optional(step.a) : std::nullopt;
 }
 
-std::string describe(const Program& program, const Port& port) {
+std::string describe(const Stage& stage, const Port& port) {
   std::string sizes;
   for (const Dimension& dimension : port.shape) {
-    const std::optional<int64_t> size = constant_size(program, dimension.size);
+    const std::optional<int64_t> size = constant_size(stage, dimension.size);
     append_item(sizes, size ? std::to_string(*size) : dimension.text);
   }
   return fmt::format("{}[{}]", name(port.dtype), sizes);
 }
 
-size_t input_position(const Program& program, std::string_view name) {
-  const auto port = std::ranges::find(program.inputs, name, &Port::name);
-  if (port == program.inputs.end()) {
-    throw InvalidInput("the model has no input '{}'; it has {}", name, input_names(program));
+size_t input_position(const Stage& stage, std::string_view name) {
+  const auto port = std::ranges::find(stage.inputs, name, &Port::name);
+  if (port == stage.inputs.end()) {
+    throw InvalidInput("the model has no input '{}'; it has {}", name, input_names(stage));
   }
-  return port - program.inputs.begin();
+  return port - stage.inputs.begin();
 }
 
-Ints evaluate_sizes(const Program& program, std::span<const Tensor> inputs) {
-  if (inputs.size() != program.inputs.size()) {
+Ints evaluate_sizes(const Stage& stage, std::span<const Tensor> inputs) {
+  if (inputs.size() != stage.inputs.size()) {
     throw InvalidInput("the number of inputs is {}, but the model wants {}: {}", inputs.size(),
-                       program.inputs.size(), input_names(program));
+                       stage.inputs.size(), input_names(stage));
   }
-  const Ints symbols = bind_symbols(program, inputs);
-  Ints sizes;
-  sizes.reserve(program.sizes.size());
+  const Ints symbols = bind_symbols(stage, inputs);
   try {
-    for (const SizeStep& step : program.sizes) sizes.push_back(evaluate(step, symbols, sizes));
-    check_sizes(program, sizes);
+    return checked_sizes(stage, symbols);
   } catch (const Error& error) {
-    throw InvalidInput("the inputs do not fit the model ({}): {}", input_shapes(program, inputs),
-                       error.what());
+    throw InvalidInput("the inputs do not fit the model ({}): {}", input_shapes(stage, inputs), error.what());
   }
-  return sizes;
+}
+
+Ints evaluate_sizes(const Stage& stage, const Ints& symbols) {
+  try {
+    return checked_sizes(stage, symbols);
+  } catch (const Error& error) {
+    std::string values;
+    for (size_t i = 0; i < symbols.size(); ++i) append_item(values, fmt::format("{} is {}", stage.symbols[i], symbols[i]));
+    throw InvalidInput("the sizes do not fit the model ({}): {}", values, error.what());
+  }
 }
 
 Ints shape_of(const Port& port, const Ints& sizes) {

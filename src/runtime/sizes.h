@@ -12,17 +12,20 @@
 namespace onefold::runtime {
 
 // "float32[batch, 3]"
-std::string describe(const Program& program, const Port& port);
+std::string describe(const Stage& stage, const Port& port);
 
 // The value of a size that does not depend on the inputs.
-std::optional<int64_t> constant_size(const Program& program, SizeId id);
+std::optional<int64_t> constant_size(const Stage& stage, SizeId id);
 
 // Throws InvalidInput, with the names that there are.
-size_t input_position(const Program& program, std::string_view name);
+size_t input_position(const Stage& stage, std::string_view name);
 
-// The value of each of Program::sizes. Throws InvalidInput, with the input's name, what came and what is
+// The value of each of Stage::sizes. Throws InvalidInput, with the input's name, what came and what is
 // wanted.
-Ints evaluate_sizes(const Program& program, std::span<const Tensor> inputs);
+Ints evaluate_sizes(const Stage& stage, std::span<const Tensor> inputs);
+
+// The same for a stage of a procedure, which is told its symbols.
+Ints evaluate_sizes(const Stage& stage, const Ints& symbols);
 
 Ints shape_of(const Port& port, const Ints& sizes);
 

@@ -45,7 +45,8 @@ Program example_program() {
   using Op = SizeStep::Op;
   using Space = BufferRef::Space;
   enum : SizeId { kZero, kN, kFour, kBytes, kMinusOne, kMinusN, kLimit, kRoom, kEntries };
-  Program program{.target = "example", .options_json = "{}", .explain_json = "{}", .symbols = {"n"}};
+  Program program{.target = "example", .options_json = "{}", .explain_json = "{}"};
+  program.symbols = {"n"};
   program.sizes = {{Op::kConstant, 0},
                    {Op::kSymbol, 0},
                    {Op::kConstant, 4},

@@ -13,7 +13,7 @@ std::string refusal(const std::vector<Tensor>& inputs, const Program& program = 
 }
 
 int64_t apply(Op op, int64_t a, int64_t b) {
-  const Program program{.sizes = {{Op::kConstant, 0}, {Op::kConstant, a}, {Op::kConstant, b}, {op, 1, 2}}};
+  const Stage program{.sizes = {{Op::kConstant, 0}, {Op::kConstant, a}, {Op::kConstant, b}, {op, 1, 2}}};
   return evaluate_sizes(program, {}).back();
 }
 

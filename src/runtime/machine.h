@@ -1,0 +1,40 @@
+// Runs a program, one run at a time. Its procedures, if it has any, keep their calls on a stack of the
+// machine's own, so that deep recursion cannot overflow the thread's.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/object.h"
+#include "runtime/context.h"
+#include "runtime/fold.h"
+
+namespace onefold::runtime {
+
+class Machine {
+ public:
+  // `fold` and `code` must outlive it.
+  Machine(const Fold& fold, const Bytes& code, int threads);
+
+  std::vector<Tensor> run(std::span<const Tensor> inputs, const RunOptions& options);
+
+ private:
+  class Run;
+  struct StageState {
+    std::unique_ptr<Context> context;  // Made when the stage first runs.
+    size_t first_launch = 0;
+  };
+
+  // Each gets storage that nothing else has.
+  std::vector<Tensor> deliver(const Object& result, std::span<const Tensor> inputs, const RunOptions& options) const;
+
+  const Fold& fold_;
+  const Bytes& code_;
+  int threads_;
+  Context straight_;
+  std::vector<StageState> stages_;
+  size_t launch_count_ = 0;
+};
+
+}  // namespace onefold::runtime
