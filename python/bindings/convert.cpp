@@ -29,8 +29,6 @@ std::optional<DType> our_type(nb::dlpack::dtype type, DType likely) {
   return std::nullopt;
 }
 
-nb::object helper(const char* name) { return nb::module_::import_("onefold._arrays").attr(name); }
-
 // An array of any framework, with the type that its elements have for us.
 template <typename Array>
 struct View {
@@ -47,7 +45,7 @@ struct View {
 
   // NumPy cannot export bfloat16, so such an array comes as its bits.
   static std::optional<View> of_bfloat16(nb::handle value) {
-    std::optional<View> view = of(helper("bfloat16_bits")(value), DType::kU16);
+    std::optional<View> view = of(array_helper("bfloat16_bits")(value), DType::kU16);
     if (view) view->dtype = DType::kBF16;
     return view;
   }
@@ -72,6 +70,18 @@ struct View {
   }
 };
 
+template <typename... Access>
+nb::object shared_array(const Tensor& tensor) {
+  const bool bfloat16 = tensor.dtype() == DType::kBF16;
+  const nb::capsule owner(new Bytes(tensor.bytes()),
+                          [](void* bytes) noexcept { delete static_cast<Bytes*>(bytes); });
+  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  nb::object array = nb::cast(
+      nb::ndarray<nb::numpy, Access...>(tensor.bytes().mutable_data(), shape.size(), shape.data(), owner,
+                                        nullptr, dlpack_type(bfloat16 ? DType::kU16 : tensor.dtype())));
+  return bfloat16 ? array_helper("as_bfloat16")(array) : array;
+}
+
 }  // namespace
 
 nb::str to_text(std::string_view bytes) {
@@ -89,7 +99,8 @@ Tensor input_tensor(nb::handle value, const runtime::Port& port) {
   auto view = View<Readable>::of(value, port.dtype);
   if (!view) view = View<Readable>::of_bfloat16(value);
   if (!view) {
-    const nb::object plain = helper("plain_array")(value, to_text(port.name), to_text(name(port.dtype)));
+    const nb::object plain =
+        array_helper("plain_array")(value, to_text(port.name), to_text(name(port.dtype)));
     view = View<Readable>::of(plain, port.dtype);
   }
   if (!view) throw InvalidInput("input '{}' cannot be read as a tensor of {}", port.name, name(port.dtype));
@@ -107,15 +118,10 @@ Tensor output_buffer(nb::handle value, const runtime::Port& port) {
   return view->borrow();
 }
 
-nb::object to_array(const Tensor& tensor) {
-  const bool bfloat16 = tensor.dtype() == DType::kBF16;
-  const nb::capsule owner(new Bytes(tensor.bytes()),
-                          [](void* bytes) noexcept { delete static_cast<Bytes*>(bytes); });
-  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
-  nb::object array =
-      nb::cast(nb::ndarray<nb::numpy>(tensor.bytes().mutable_data(), shape.size(), shape.data(), owner,
-                                      nullptr, dlpack_type(bfloat16 ? DType::kU16 : tensor.dtype())));
-  return bfloat16 ? helper("as_bfloat16")(array) : array;
-}
+nb::object to_array(const Tensor& tensor) { return shared_array<>(tensor); }
+
+nb::object to_read_only_array(const Tensor& tensor) { return shared_array<nb::ro>(tensor); }
+
+nb::object array_helper(const char* name) { return nb::module_::import_("onefold._arrays").attr(name); }
 
 }  // namespace onefold::python

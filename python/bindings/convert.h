@@ -24,5 +24,9 @@ Tensor output_buffer(nb::handle value, const runtime::Port& port);
 
 // A NumPy array that shares the tensor's storage.
 nb::object to_array(const Tensor& tensor);
+nb::object to_read_only_array(const Tensor& tensor);
+
+// A function of onefold._arrays.
+nb::object array_helper(const char* name);
 
 }  // namespace onefold::python

@@ -1,13 +1,17 @@
 // The extension module onefold._core. The package's own files give it types, defaults and documentation.
 #include <nanobind/nanobind.h>
-#include <unistd.h>
 
 #include <memory>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "convert.h"
+#include "driver/compile.h"
 #include "driver/open.h"
+#include "driver/source.h"
+#include "gil.h"
+#include "ofir/ofir.h"
+#include "passes.h"
 #include "runtime/model.h"
 #include "runtime/sizes.h"
 
@@ -15,25 +19,6 @@ namespace onefold::python {
 namespace {
 
 using runtime::Model;
-
-// Once the interpreter is exiting, Python before 3.14 ends a thread that asks for the GIL by unwinding its
-// stack, which would abort the process. Such a thread waits for the exit instead, as it does from 3.14 on.
-class WithoutGil {
- public:
-  WithoutGil() = default;
-  WithoutGil(const WithoutGil&) = delete;
-  WithoutGil& operator=(const WithoutGil&) = delete;
-  ~WithoutGil() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (...) {
-      while (true) pause();
-    }
-  }
-
- private:
-  PyThreadState* state_ = PyEval_SaveThread();
-};
 
 void raise_as(const char* class_name, const Error& error) {
   PyErr_SetObject(nb::module_::import_("onefold._errors").attr(class_name).ptr(),
@@ -63,14 +48,14 @@ onnx::Source to_source(nb::handle model) {
   return {runtime::is_fold(borrowed) ? Bytes::copy_of(borrowed.view()) : borrowed, ""};
 }
 
+graph::Pins to_pins(const nb::dict& given) {
+  return {from_python<std::map<std::string, int64_t>>(given["dims"]),
+          from_python<std::map<std::string, Ints>>(given["shapes"])};
+}
+
 driver::Options to_options(const nb::dict& given) {
-  driver::Options options;
-  for (const auto [symbol, size] : nb::dict(given["dims"]))
-    options.dims[from_text(symbol)] = nb::cast<int64_t>(size);
-  for (const auto [input, sizes] : nb::dict(given["shapes"])) {
-    Ints& shape = options.shapes[from_text(input)];
-    for (const nb::handle size : sizes) shape.push_back(nb::cast<int64_t>(size));
-  }
+  auto [dims, shapes] = to_pins(given);
+  driver::Options options{.dims = std::move(dims), .shapes = std::move(shapes)};
   options.opt_level = nb::cast<int>(given["opt_level"]);
   for (const auto [key, value] : nb::dict(given["config"])) options.config[from_text(key)] = from_text(value);
   for (const nb::handle pass : given["disabled_passes"]) options.disabled_passes.push_back(from_text(pass));
@@ -83,15 +68,48 @@ nb::object own(std::unique_ptr<Model> model) {
   return nb::cast(model.release(), nb::rv_policy::take_ownership);
 }
 
+driver::Steering to_steering(const nb::dict& given) {
+  auto context = from_python<passes::Context>(given["context"]);
+  return {.pipeline = from_python<std::optional<std::vector<passes::Pass>>>(given["pipeline"]),
+          .required = std::move(context.required),
+          .instruments = std::move(context.instruments),
+          .known = from_python<std::vector<passes::Pass>>(given["known_passes"])};
+}
+
 nb::tuple compile(nb::handle model, const nb::dict& given, int threads, bool cache) {
   const onnx::Source source = to_source(model);
   const driver::Options options = to_options(given);
+  const driver::Steering steering = to_steering(given);
   driver::Opened opened = [&] {
     const WithoutGil released;
-    return driver::open_model(source, options, cache);
+    return driver::open_model(source, options, cache, steering);
   }();
   return nb::make_tuple(own(std::make_unique<Model>(std::move(opened.fold), threads)),
                         to_text(opened.warning));
+}
+
+nb::object compile_module(nb::handle model, const nb::dict& given, int threads) {
+  const auto module = from_python<graph::Module>(model);
+  const driver::Options options = to_options(given);
+  const driver::Steering steering = to_steering(given);
+  runtime::Fold fold = [&] {
+    const WithoutGil released;
+    return runtime::read_fold(
+        driver::compile(ofir::pin(module, {options.dims, options.shapes}), options, steering));
+  }();
+  return own(std::make_unique<Model>(std::move(fold), threads));
+}
+
+nb::object read_module(nb::handle model, const nb::dict& given) {
+  onnx::Source source = to_source(model);
+  // The module's weights point into these bytes.
+  if (source.path.empty()) source.bytes = Bytes::copy_of(source.bytes.view());
+  const auto [dims, shapes] = to_pins(given);
+  const driver::Options options{.dims = dims, .shapes = shapes};
+  return to_python([&] {
+    const WithoutGil released;
+    return driver::read_module(source, options);
+  }());
 }
 
 nb::object load(nb::handle model, int threads) {
@@ -161,7 +179,17 @@ void define(nb::module_& module) {
       .def("run", run)
       .def("save", save);
   module.def("compile", compile);
+  module.def("compile_module", compile_module);
   module.def("load", load);
+
+  nb::module_ ir = module.def_submodule("ir");
+  ir.def("read_module", read_module);
+  define_types(ir);
+  define_graph(ir);
+  define_modules(ir);
+  define_operators(ir);
+  define_passes(ir);
+  define_patterns(ir);
 }
 
 }  // namespace

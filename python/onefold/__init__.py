@@ -4,7 +4,7 @@ model = onefold.compile("model.onnx")
 outputs = model.run({"input": x})
 """
 
-from . import _core
+from . import _core, ir, ops, passes, pattern
 from ._compile import compile, load
 from ._errors import Error, InternalError, InvalidInput, InvalidModel, Unsupported
 from ._model import Model, Port
@@ -21,5 +21,9 @@ __all__ = [
     "Unsupported",
     "__version__",
     "compile",
+    "ir",
     "load",
+    "ops",
+    "passes",
+    "pattern",
 ]

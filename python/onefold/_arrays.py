@@ -1,12 +1,13 @@
 """The slow paths for arrays: what the extension module cannot borrow as it stands."""
 
+import contextlib
 import importlib
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import InvalidInput
+from ._errors import InvalidInput, brief
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
@@ -41,3 +42,33 @@ def plain_array(value: object, name: str, wanted: str) -> NDArray[Any]:
 def _holds_kind(wanted: str, array: NDArray[Any]) -> bool:
     kinds = {"b": "b", "i": "biu", "u": "biu", "f": "biuf"}.get(numpy_dtype(wanted).kind, "")
     return bool(kinds) and (array.size == 0 or array.dtype.kind in kinds)
+
+
+def dtype_name(dtype: Any) -> str:
+    if isinstance(dtype, str) and dtype == "bfloat16":
+        return dtype
+    if isinstance(dtype, str | type | np.dtype):
+        with contextlib.suppress(TypeError, ValueError, SyntaxError):
+            return str(np.dtype(dtype).name)
+    raise InvalidInput(f"expected an element type, such as 'float32', not {brief(dtype)}")
+
+
+def constant_array(value: object, dtype: Any = None) -> NDArray[Any]:
+    """An array keeps its type unless one is given. Numbers are bool, int64 or float32 by default."""
+    is_array = hasattr(value, "dtype")
+    if not is_array and not isinstance(value, int | float | list | tuple):
+        raise InvalidInput(f"expected a value, an array or a number, not {brief(value)}")
+    wanted = None if dtype is None else numpy_dtype(dtype_name(dtype))
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InvalidInput(f"{brief(value)} cannot be read as a tensor: {error}") from None
+    if array.dtype.name != "bfloat16" and (array.dtype.kind not in "biuf" or array.itemsize > 8):
+        raise InvalidInput(f"{brief(value)} cannot be read as a tensor of numbers")
+    if wanted is None:
+        wanted = np.dtype("float32") if not is_array and array.dtype.kind == "f" else array.dtype
+    with np.errstate(all="ignore"):
+        result = array.astype(wanted.newbyteorder("="), copy=False)
+    if wanted.kind in "biu" and result is not array and not np.array_equal(result, array):
+        raise InvalidInput(f"{brief(value)} cannot be held in {wanted}")
+    return result

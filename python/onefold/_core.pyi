@@ -1,6 +1,11 @@
 from collections.abc import Iterable
 from typing import Any
 
+from . import _core_ir
+from .ir import Module
+
+ir = _core_ir
+
 version: str
 most_threads: int
 
@@ -18,4 +23,5 @@ class Model:
 def compile(
     model: str | bytes, options: dict[str, object], threads: int, cache: bool, /
 ) -> tuple[Model, str]: ...
+def compile_module(model: Module, options: dict[str, object], threads: int, /) -> Model: ...
 def load(model: str | bytes, threads: int, /) -> Model: ...

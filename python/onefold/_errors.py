@@ -1,5 +1,7 @@
 """The errors that Onefold raises: a bad model, a gap of ours, a bad argument, or a bug of ours."""
 
+import reprlib
+
 
 class Error(Exception):
     """The base of all Onefold's errors."""
@@ -29,3 +31,8 @@ class InternalError(Error):
     """A bug in Onefold."""
 
     __module__ = "onefold"
+
+
+def brief(value: object) -> str:
+    """A wrong argument, for a message."""
+    return reprlib.repr(value)

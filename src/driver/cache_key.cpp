@@ -55,11 +55,16 @@ std::string_view build_id() {
   return id;
 }
 
-// What a user's operator means is in no file that could be hashed.
-bool may_name_user_op(const onnx::Source& source) {
-  return is_text(source) && std::ranges::any_of(ops::all_ops(), [&](const graph::Op* op) {
-           return ops::is_user_op(*op) && source.bytes.view().find(op->name) != std::string_view::npos;
-         });
+// What a user's operator means is in no file that could be hashed. Every format spells out an operator's
+// name, or in ONNX its domain and its type. A false alarm costs a compile.
+bool may_use_user_op(std::string_view model) {
+  const auto spells = [&](std::string_view text) {
+    return memmem(model.data(), model.size(), text.data(), text.size()) != nullptr;
+  };
+  return std::ranges::any_of(ops::all_ops(), [&](const graph::Op* op) {
+    const size_t dot = op->name.rfind('.');
+    return ops::is_user_op(*op) && spells(op->name.substr(0, dot)) && spells(op->name.substr(dot + 1));
+  });
 }
 
 // Each part goes in with its length, so that no two lists of parts give the same text.
@@ -92,7 +97,7 @@ class KeyText {
 
 std::optional<std::string> cache_key(const onnx::Source& source, const Options& options) {
   const std::string_view compiler = build_id();
-  if (compiler.empty() || may_name_user_op(source)) return std::nullopt;
+  if (compiler.empty() || may_use_user_op(source.bytes.view())) return std::nullopt;
   KeyText text;
   text.add(compiler);
 

@@ -9,7 +9,8 @@
 
 namespace onefold::driver {
 
-// Nothing if some part cannot be known: a file of weights is unreadable, or this program has no build id.
+// Nothing if some part cannot be known: a file of weights is unreadable, this program has no build id, or the
+// model may use an operator that a user defined.
 std::optional<std::string> cache_key(const onnx::Source& source, const Options& options);
 
 }  // namespace onefold::driver

@@ -1,5 +1,6 @@
 #include "driver/compile.h"
 
+#include <set>
 #include <unordered_map>
 
 #include "base/error.h"
@@ -11,16 +12,43 @@
 #include "driver/parallel.h"
 #include "driver/pipeline.h"
 #include "fusion/loop_functions.h"
+#include "graph/ports.h"
 #include "ops/fold.h"
 #include "runtime/fold.h"
 
 namespace onefold::driver {
 namespace {
 
-graph::Module optimise(const graph::Module& module, const Options& options, Dump& dump) {
+// A user's pipeline may lack the passes that nothing compiles without, or add nodes after them.
+graph::Module finish(graph::Module module, passes::Context context) {
+  context.opt_level = 0;
+  for (const passes::Pass& pass : default_pipeline()) {
+    if (pass.essential) module = pass(module, context);
+  }
+  return module;
+}
+
+void require_entry(const graph::Module& module) {
+  std::set<std::string> names;
+  for (const auto& [name, type] : graph::inputs_of(module)) {
+    if (!names.insert(name).second) throw InvalidModel("the model has two inputs named '{}'", name);
+    if (!type.is_tensor()) throw Unsupported("input '{}' is {}, not a tensor", name, type.str());
+  }
+}
+
+graph::Module optimise(const graph::Module& module, const Options& options, const Steering& steering,
+                       Dump& dump) {
   passes::Context context = pass_context(options);
   dump.watch(module, context);
-  return fusion::bind_loop_calls(run_passes(default_pipeline(), module, context));
+  context.required.insert(context.required.end(), steering.required.begin(), steering.required.end());
+  context.instruments.insert(context.instruments.end(), steering.instruments.begin(),
+                             steering.instruments.end());
+  std::vector<passes::Pass> known = all_passes();
+  known.insert(known.end(), steering.known.begin(), steering.known.end());
+  const graph::Module result =
+      passes::run_pipeline(steering.pipeline.value_or(default_pipeline()), module, context, std::move(known));
+  require_entry(result);
+  return fusion::bind_loop_calls(steering.pipeline ? finish(result, std::move(context)) : result);
 }
 
 // Launches with the same loops, such as a transformer's layers, share one piece of code.
@@ -72,10 +100,10 @@ void write_weights(const Assembly& assembly, std::byte* start) {
 
 target::Target resolve_target(const std::string& name) { return codegen::resolve_target(name); }
 
-Bytes compile(const graph::Module& module, const Options& options) {
+Bytes compile(const graph::Module& module, const Options& options, const Steering& steering) {
   const target::Target target = resolve_target(options.target);
   Dump dump(options.dump_dir);
-  const graph::Module fused = optimise(module, options, dump);
+  const graph::Module fused = optimise(module, options, steering, dump);
   Assembly assembly = assemble(fused, [&](const graph::Function& stretch) {
     return kernels::lower(stretch, target, /*alias_reshapes=*/options.opt_level == passes::kTopLevel);
   });

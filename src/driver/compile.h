@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "driver/options.h"
+#include "driver/steering.h"
 #include "graph/function.h"
 #include "target/target.h"
 
@@ -12,6 +13,6 @@ namespace onefold::driver {
 target::Target resolve_target(const std::string& name);
 
 // `dims` and `shapes` are the importer's business: here they are only recorded.
-Bytes compile(const graph::Module& module, const Options& options);
+Bytes compile(const graph::Module& module, const Options& options, const Steering& steering = {});
 
 }  // namespace onefold::driver

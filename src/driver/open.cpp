@@ -14,16 +14,17 @@ std::string label(const onnx::Source& source) {
   return source.path.empty() ? "the model" : fmt::format("'{}'", source.path);
 }
 
-Opened import_and_compile(const onnx::Source& source, const Options& options) {
-  return {.fold = runtime::read_fold(compile(read_model(source, options), options))};
+Opened import_and_compile(const onnx::Source& source, const Options& options, const Steering& steering) {
+  return {.fold = runtime::read_fold(compile(read_model(source, options), options, steering))};
 }
 
-Opened compile_through(const Cache& cache, const onnx::Source& source, const Options& options) {
+Opened compile_through(const Cache& cache, const onnx::Source& source, const Options& options,
+                       const Steering& steering) {
   const std::optional<std::string> key = cache_key(source, options);
-  if (!key) return import_and_compile(source, options);
+  if (!key) return import_and_compile(source, options, steering);
   if (std::optional<runtime::Fold> fold = cache.find(*key))
     return {std::move(*fold), Opened::Origin::kCached};
-  Opened opened = import_and_compile(source, options);
+  Opened opened = import_and_compile(source, options, steering);
   try {
     cache.store(*key, opened.fold.file);
   } catch (const InvalidInput& error) {
@@ -51,9 +52,10 @@ runtime::Fold load_compiled(const onnx::Source& source, bool verify_weights) {
   }
 }
 
-Opened open_model(const onnx::Source& source, const Options& options, bool use_cache) {
+Opened open_model(const onnx::Source& source, const Options& options, bool use_cache,
+                  const Steering& steering) {
   if (is_compiled(source)) {
-    if (options != Options()) {
+    if (options != Options() || steering.pipeline) {
       throw InvalidInput(
           "{} is already compiled, and takes no compile options; give them with the ONNX model",
           label(source));
@@ -64,9 +66,11 @@ Opened open_model(const onnx::Source& source, const Options& options, bool use_c
     throw InvalidInput("the optimisation level is {}, and must be from 0 to 3", options.opt_level);
   }
   // A dump is made while compiling, so a cached model would leave none.
-  const std::optional<Cache> cache =
-      use_cache && options.dump_dir.empty() ? Cache::from_environment() : std::nullopt;
-  return cache ? compile_through(*cache, source, options) : import_and_compile(source, options);
+  const std::optional<Cache> cache = use_cache && options.dump_dir.empty() && !steering.is_active()
+                                         ? Cache::from_environment()
+                                         : std::nullopt;
+  return cache ? compile_through(*cache, source, options, steering)
+               : import_and_compile(source, options, steering);
 }
 
 }  // namespace onefold::driver

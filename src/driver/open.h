@@ -4,6 +4,7 @@
 #include <string>
 
 #include "driver/options.h"
+#include "driver/steering.h"
 #include "onnx/import.h"
 #include "runtime/fold.h"
 
@@ -27,6 +28,7 @@ struct Opened {
 
 // Compiles an ONNX or .ofir model, or loads a compiled one. Options for a model that is already compiled are
 // an error.
-Opened open_model(const onnx::Source& source, const Options& options, bool use_cache);
+Opened open_model(const onnx::Source& source, const Options& options, bool use_cache,
+                  const Steering& steering = {});
 
 }  // namespace onefold::driver

@@ -24,6 +24,7 @@ const std::vector<passes::Pass>& all_passes() {
           "Inlines known calls and closures, picks known branches, and sees through tuples and references"),
       described(passes::dead_code_elimination(), "Drops unused values and functions, and keeps effects"),
       described(passes::bind_params(), "Turns named inputs into constants"),
+      described(passes::expand_user_ops(), "Replaces each operator that a user defined by its expansion"),
       described(passes::fold_constant(),
                 "Computes what depends on constants alone, but for large broadcasts and products"),
       described(passes::eliminate_common_subexpr(), "Merges equal pure nodes"),
@@ -56,6 +57,7 @@ const passes::Pass& find_pass(const std::string& name) { return passes::find_pas
 
 std::vector<passes::Pass> default_pipeline() {
   return {
+      find_pass("ExpandUserOps"),
       find_pass("Normalize"),
       // Before any folding, so that a transposed weight becomes a flag of its matmul and not a copy.
       find_pass("SimplifyExpr"),

@@ -67,6 +67,11 @@ bool Node::has(std::string_view name) const {
   return std::ranges::find(attributes_, name, &proto::Attribute::name) != attributes_.end();
 }
 
+bool Node::has(std::string_view name, Type type) const {
+  const auto found = std::ranges::find(attributes_, name, &proto::Attribute::name);
+  return found != attributes_.end() && found->type == type;
+}
+
 const proto::Attribute* Node::find(std::string_view name, Type type, bool optional) {
   const auto found = std::ranges::find(attributes_, name, &proto::Attribute::name);
   if (found == attributes_.end()) {

@@ -26,6 +26,9 @@ class Node {
   Node& operator=(const Node&) = delete;
   ~Node() = default;
 
+  std::string_view domain() const { return node_.domain; }
+  std::string_view type() const { return node_.op_type; }
+
   bool has_input(size_t position) const { return position < inputs_.size() && inputs_[position] != nullptr; }
   const Value& input(size_t position);
   // Null if it is omitted.
@@ -45,6 +48,7 @@ class Node {
   }
 
   bool has(std::string_view name) const;
+  bool has(std::string_view name, proto::Attribute::Type type) const;
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = {});
   bool flag(std::string_view name, bool fallback = false) { return integer(name, int64_t{fallback}) != 0; }
   double real(std::string_view name, std::optional<float> fallback = {});

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "onnx/custom.h"
 
 namespace onefold::onnx {
 namespace {
@@ -29,6 +30,7 @@ Convert find_operator(std::string_view domain, std::string_view name, int64_t op
   static const Table table = make_table();
   const auto found = table.find({domain, name});
   if (found == table.end()) {
+    if (find_custom(domain, name) != nullptr) return convert_custom;
     if (domain.empty()) throw Unsupported("the operator {} is not supported", name);
     throw Unsupported("the operator {} of the domain {} is not supported", name, domain);
   }

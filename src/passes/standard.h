@@ -22,6 +22,8 @@ Pass dead_code_elimination();
 Pass plan_memory();
 // Computes what depends on constants alone, but for large broadcasts and large products.
 Pass fold_constant();
+// Puts each operator that a user defined in terms of ours.
+Pass expand_user_ops();
 // Merges equal nodes and equal small constants.
 Pass eliminate_common_subexpr();
 // Algebra that keeps NaN, infinities and signed zeros, and chains of operators that only move elements.

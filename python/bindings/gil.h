@@ -1,0 +1,60 @@
+// Leaving Python for a long job, and calling back into it from any thread.
+//
+// Once the interpreter is exiting, Python before 3.14 ends a thread that asks for the GIL by unwinding its
+// stack, which would abort the process. Here such a thread waits for the exit instead, as from 3.14 on.
+#pragma once
+
+#include <memory>
+
+#include "interop.h"
+
+namespace onefold::python {
+
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil();
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
+class WithGil {
+ public:
+  WithGil();
+  WithGil(const WithGil&) = delete;
+  WithGil& operator=(const WithGil&) = delete;
+  ~WithGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_{};
+};
+
+// A Python function, which may be copied, called and dropped without the GIL. It is held weakly, since the
+// garbage collector cannot see a cycle that passes through C++: the Python side keeps it alive.
+class Callback {
+ public:
+  explicit Callback(nb::handle function);
+
+  // What the function raises comes as nb::python_error, and is itself again once it reaches Python.
+  template <typename Result, typename... Args>
+  Result call(const Args&... arguments) const {
+    const WithGil held;
+    const nb::object result = invoke(tuple_of(arguments...));
+    if constexpr (!std::is_void_v<Result>) return from_python<Result>(result);
+  }
+
+ private:
+  nb::object invoke(nb::handle arguments) const;
+
+  std::shared_ptr<PyObject> weak_;
+};
+
+template <>
+struct Convert<Callback> {
+  static Callback from(nb::handle object) { return Callback(object); }
+};
+
+}  // namespace onefold::python

@@ -1,0 +1,51 @@
+"""Checks of the arguments that say what to compile or import."""
+
+import operator
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol, SupportsIndex, runtime_checkable
+
+from ._errors import InvalidInput
+from ._handle import as_dict
+
+_LARGEST_SIZE = 2**63 - 1
+
+
+@runtime_checkable
+class ModelProto(Protocol):
+    """What is needed of onnx.ModelProto, so that the onnx package is optional."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+ModelSource = str | os.PathLike[str] | bytes | ModelProto
+
+
+def source_of(model: object) -> str | bytes:
+    if isinstance(model, str | os.PathLike):
+        return os.fsdecode(model)
+    if isinstance(model, bytes | bytearray | memoryview):
+        return bytes(model)
+    if isinstance(model, ModelProto):
+        return model.SerializeToString()
+    raise InvalidInput(f"the model must be a path, bytes or a ModelProto, and is a {type(model).__name__}")
+
+
+def pins_of(dims: Mapping[str, int] | None, shapes: Mapping[str, Sequence[int]] | None) -> dict[str, object]:
+    return {
+        "dims": {name: integer(f"dims[{name!r}]", size) for name, size in as_dict(dims, "dims").items()},
+        "shapes": {name: _shape(f"shapes[{name!r}]", x) for name, x in as_dict(shapes, "shapes").items()},
+    }
+
+
+def integer(what: str, value: object, least: int = 0, most: int = _LARGEST_SIZE) -> int:
+    if not isinstance(value, SupportsIndex) or not least <= operator.index(value) <= most:
+        bounds = f"of at least {least}" if most == _LARGEST_SIZE else f"from {least} to {most}"
+        raise InvalidInput(f"{what} is {value!r}, and must be an integer {bounds}")
+    return operator.index(value)
+
+
+def _shape(what: str, shape: object) -> list[int]:
+    if isinstance(shape, str) or not isinstance(shape, Iterable):
+        raise InvalidInput(f"{what} is {shape!r}, and must be a sequence of sizes")
+    return [integer(f"a size in {what}", size) for size in shape]

@@ -1,0 +1,43 @@
+"""Reading and writing modules."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from .._core import ir as core
+from .._errors import InvalidInput, brief
+from .._sources import ModelSource, pins_of, source_of
+from ._function import Function, Module, as_module
+
+
+def from_onnx(
+    model: ModelSource,
+    *,
+    dims: Mapping[str, int] | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+) -> Module:
+    """Imports an ONNX model: a path, bytes or a ModelProto. `dims` and `shapes` are as in `compile`."""
+    return core.read_module(source_of(model), pins_of(dims, shapes))
+
+
+def parse(text: str) -> Module:
+    """Reads the .ofir text that `str` gives of a module. An error names the line and the column."""
+    return core.parse(text)
+
+
+def load(path: str | os.PathLike[str]) -> Module:
+    """Reads an .ofir or an .onnx file."""
+    return core.read_module(_path(path), pins_of(None, None))
+
+
+def save(module: Module | Function, path: str | os.PathLike[str]) -> None:
+    """Writes an .ofir file, whole or not at all. Large tensors go beside it, to PATH.weights."""
+    name = _path(path)
+    if not name.endswith(".ofir"):
+        raise InvalidInput(f"'{name}' must end in .ofir")
+    core.save_text(as_module(module), name)
+
+
+def _path(path: object) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidInput(f"expected a path, not {brief(path)}")
+    return os.fsdecode(path)

@@ -1,0 +1,42 @@
+"""The built-in passes that take arguments."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .._core import ir as core
+from .._handle import as_dict, as_list
+from ..pattern import Entry
+from ._pass import Pass
+
+
+class BindParams(Pass):
+    """Turns the inputs of "main" that have these names into constants."""
+
+    __module__ = "onefold.passes"
+    __slots__ = ()
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._become(core.bind_params(as_dict(values, "values")))
+
+
+class FuseOpsByPattern(Pass):
+    """Makes each match a call of a function whose attribute "composite" is the entry's name.
+
+    Args:
+        table: Earlier entries win. By default, all that are registered when the pass runs.
+        bind_constants: Constants stay inside the composite, and are not its parameters.
+        annotate_codegen: Each match is also a region of the back end that the entry's name begins with.
+    """
+
+    __module__ = "onefold.passes"
+    __slots__ = ()
+
+    def __init__(
+        self,
+        table: Iterable[Entry] | None = None,
+        *,
+        bind_constants: bool = True,
+        annotate_codegen: bool = False,
+    ) -> None:
+        entries = None if table is None else as_list(table, "the table")
+        self._become(core.fuse_ops_by_pattern(entries, bind_constants, annotate_codegen), entries)

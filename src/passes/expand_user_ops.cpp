@@ -1,0 +1,31 @@
+// A user's operator is opaque to every other pass, and its expansion is not.
+#include "base/error.h"
+#include "ops/registry.h"
+#include "passes/standard.h"
+
+namespace onefold::passes {
+namespace {
+
+using graph::FunctionPtr;
+using graph::Value;
+
+// Recurses as deep as one user's operator is defined by another.
+Value expanded(const Value& /*old*/, const Value& node) {
+  if (!ops::is_user_op(*node->op)) return node;
+  const Value body = graph::expand(node);
+  if (body->type != node->type) {
+    throw InvalidInput("the expansion of {} gave {} and then {} for the same inputs", node->op->name,
+                       node->type.str(), body->type.str());
+  }
+  return graph::transform(body, node->inputs, expanded);
+}
+
+}  // namespace
+
+Pass expand_user_ops() {
+  return function_pass("ExpandUserOps", 1, [](const FunctionPtr& function, const Context&) {
+    return graph::transform(function, expanded);
+  });
+}
+
+}  // namespace onefold::passes
