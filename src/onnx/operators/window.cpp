@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "onnx/operators/common.h"
+#include "onnx/operators/transposed_conv.h"
 #include "ops/convolution.h"
-#include "ops/shape.h"
 
 namespace onefold::onnx {
 namespace {
@@ -62,56 +62,24 @@ Shape kernel_shape(Node& node, const Value& weights) {
   return size;
 }
 
-Value convolve(Node& node, const Value& x, const Value& weights, const ops::Window& window) {
-  ops::require_same_dtype(x, weights);
-  const int64_t groups = node.integer("group", 1);
-  if (!node.has_input(2)) return ops::conv(x, weights, window, groups);
+template <typename Convolve>
+Value with_bias(Node& node, const Convolve& convolve) {
+  const Value& x = node.input(0);
+  ops::require_same_dtype(x, node.input(1));
+  if (!node.has_input(2)) return convolve(x, node.input(1));
   ops::require_same_dtype(x, node.input(2));
-  const Value y = ops::conv(widen(x), widen(weights), window, groups);
+  const Value y = convolve(widen(x), widen(node.input(1)));
   return as_type(y + along_axis(node, widen(node.input(2)), y, 1), x->dtype());
 }
 
 Values conv(Node& node) {
-  const Value& x = node.input(0);
-  return {convolve(node, x, node.input(1), window_of(node, x, kernel_shape(node, node.input(1))))};
+  const ops::Window window = window_of(node, node.input(0), kernel_shape(node, node.input(1)));
+  const int64_t groups = node.integer("group", 1);
+  return {with_bias(node, [&](const Value& data, const Value& weights) {
+    return ops::conv(data, weights, window, groups);
+  })};
 }
 
-// Puts stride - 1 zeros after each element, along each spatial axis.
-Value spread_out(const Value& x, const Ints& strides) {
-  Shape split(x->shape().begin(), x->shape().begin() + 2);
-  Shape joined = split;
-  Shape gaps(2);
-  for (size_t i = 0; i < strides.size(); ++i) {
-    split.insert(split.end(), {x->shape()[i + 2], 1});
-    gaps.insert(gaps.end(), {0, strides[i] - 1});
-    joined.push_back(x->shape()[i + 2] * strides[i]);
-  }
-  if (joined == x->shape()) return x;
-  return with_shape(pad_or_crop(with_shape(x, split), like(x, 0), Shape(gaps.size()), gaps),
-                    std::move(joined));
-}
-
-// From [inputs, outputs / groups, window...] to [outputs, inputs / groups, window backwards...].
-Value mirrored(const Value& weights, int64_t groups) {
-  if (groups < 1) throw InvalidModel("the number of groups must be positive, not {}", groups);
-  Shape shape = weights->shape();
-  shape[0] = sym::floor_div(shape[0], groups);
-  shape.insert(shape.begin(), groups);
-  Ints perm = ops::range(0, std::ssize(shape));
-  std::swap(perm[1], perm[2]);
-  const Value swapped = ops::transpose(with_shape(weights, shape), std::move(perm));
-  shape[0] = shape[2] * groups;
-  shape.erase(shape.begin() + 2);
-  Shape begin(shape.size());
-  Ints strides(shape.size(), 1);
-  for (size_t axis = 2; axis < shape.size(); ++axis) {
-    begin[axis] = shape[axis] - 1;
-    strides[axis] = -1;
-  }
-  return ops::strided_slice(with_shape(swapped, shape), std::move(begin), shape, std::move(strides));
-}
-
-// A plain convolution of the spread-out data with the mirrored weights.
 Values conv_transpose(Node& node) {
   const Value& x = node.input(0);
   const Shape size = kernel_shape(node, node.input(1));
@@ -123,12 +91,11 @@ Values conv_transpose(Node& node) {
   if (std::ssize(wanted) == rank + 2) wanted.erase(wanted.begin(), wanted.begin() + 2);
   if (!wanted.empty()) ops::require_length(wanted.size(), rank, "output_shape");
 
-  Shape before(2);
-  Shape after(2);
+  TransposedWindow window{
+      .strides = stated.strides, .dilations = stated.dilations, .groups = node.integer("group", 1)};
   for (int64_t i = 0; i < rank; ++i) {
     const Expr spread = x->shape()[i + 2] * stated.strides[i];
-    const Expr span = span_of(size[i], stated.dilations[i]);
-    const Expr full = spread - stated.strides[i] + span + extra[i];
+    const Expr full = spread - stated.strides[i] + span_of(size[i], stated.dilations[i]) + extra[i];
     Expr trimmed = stated.pad_before[i];
     Expr length = full - trimmed - stated.pad_after[i];
     if (!wanted.empty() || mode == AutoPad::kSameUpper || mode == AutoPad::kSameLower) {
@@ -136,13 +103,11 @@ Values conv_transpose(Node& node) {
       const Expr total = sym::max(full - length, 0);
       trimmed = mode == AutoPad::kSameUpper ? sym::floor_div(total, 2) : sym::ceil_div(total, 2);
     }
-    before.push_back(span - 1 - trimmed);
-    after.push_back(length + trimmed - spread);
+    window.begin.push_back(trimmed);
+    window.length.push_back(length);
   }
-  const Value data = crop(spread_out(x, stated.strides), before, after);
-  const ops::Window window{Ints(rank, 1), stated.dilations, Shape(before.begin() + 2, before.end()),
-                           Shape(after.begin() + 2, after.end())};
-  return {convolve(node, data, mirrored(node.input(1), node.integer("group", 1)), window)};
+  return {with_bias(
+      node, [&](const Value& data, const Value& weights) { return transposed_conv(data, weights, window); })};
 }
 
 struct Pool {
