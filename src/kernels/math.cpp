@@ -6,6 +6,8 @@
 #include <numbers>
 #include <span>
 
+#include "kernels/wide_math.h"
+
 namespace onefold::kernels {
 namespace {
 
@@ -115,7 +117,13 @@ Expr apply_math(Op op, loop::Exprs operands) {
   if (op == Op::kTanh) spell_out = tanh;
   if (op == Op::kLog) spell_out = log;
   if (op == Op::kLog1p) spell_out = log1p;
+  if (op == Op::kSin) spell_out = sine;
+  if (op == Op::kCos) spell_out = cosine;
   const DType dtype = operands[0]->dtype;
+  if (op == Op::kPower && is_float(dtype) && dtype != DType::kF64) {
+    return loop::convert(
+        power(loop::convert(operands[0], DType::kF32), loop::convert(operands[1], DType::kF32)), dtype);
+  }
   if (spell_out == nullptr || dtype == DType::kF64) return loop::apply(op, std::move(operands));
   return loop::convert(spell_out(loop::convert(operands[0], DType::kF32)), dtype);
 }

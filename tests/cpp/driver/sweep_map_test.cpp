@@ -26,7 +26,17 @@ std::vector<DType> all_dtypes() {
   return dtypes;
 }
 
-bool is_polynomial(Op op) { return op >= Op::kExp && op <= Op::kTanh; }
+bool is_polynomial(Op op, DType dtype) {
+  return (op >= Op::kExp && op <= Op::kCos) || (op == Op::kPower && is_float(dtype));
+}
+
+::testing::AssertionResult within_ulps(double found, double wanted, int ulps) {
+  const double ulp = std::ldexp(1.0, std::max(std::isnormal(wanted) ? std::ilogb(wanted) : -126, -126) - 23);
+  const bool close = found == static_cast<float>(wanted) || std::abs(found - wanted) <= ulps * ulp;
+  if (std::isnan(wanted) ? std::isnan(found) : close && std::signbit(found) == std::signbit(wanted))
+    return ::testing::AssertionSuccess();
+  return ::testing::AssertionFailure() << found << " is not " << wanted;
+}
 
 TEST_P(Sweep, ScalarOperationsAreExact) {
   for (const DType dtype : {DType::kBool, DType::kI8, DType::kU16, DType::kI32, DType::kI64, DType::kU64,
@@ -36,7 +46,8 @@ TEST_P(Sweep, ScalarOperationsAreExact) {
     Values results;
     for (const scalar::OpInfo& row : scalar::all_ops()) {
       // Routines all go one way, so two stand for the rest.
-      if (row.arity > 2 || is_polynomial(row.op) || (row.op > Op::kSin && row.op <= Op::kAtanh)) continue;
+      if (row.arity > 2 || is_polynomial(row.op, dtype) || (row.op > Op::kTan && row.op <= Op::kAtanh))
+        continue;
       try {
         results.push_back(ops::apply(row.op, {pair.begin(), pair.begin() + row.arity}));
       } catch (const InvalidModel&) {
@@ -66,18 +77,34 @@ TEST_P(Sweep, PolynomialsAreWithinFourUlp) {
   const Tensor values(DType::kF32, {count});
   auto* bits = reinterpret_cast<uint32_t*>(values.bytes().mutable_data());
   for (int64_t i = 0; i < count; ++i) bits[i] = i < 512 ? i << 23 : i * 2654435761;
-  for (const Op op : {Op::kExp, Op::kLog, Op::kLog1p, Op::kErf, Op::kTanh}) {
+  for (const Op op : {Op::kExp, Op::kLog, Op::kLog1p, Op::kErf, Op::kTanh, Op::kSin, Op::kCos}) {
     const Tensor found =
         runtime::Model(compiled(function_of(unary(op, input({count})))), 1).run(std::vector{values})[0];
     for (int64_t i = 0; i < count; ++i) {
       const double wanted = scalar::apply(op, std::vector{values.at(i).cast(DType::kF64)}).as_double();
-      const double got = found.at(i).as_double();
-      const double ulp =
-          std::ldexp(1.0, std::max(std::isnormal(wanted) ? std::ilogb(wanted) : -126, -126) - 23);
-      const bool close = (got == static_cast<float>(wanted) || std::abs(got - wanted) <= 4 * ulp) &&
-                         std::signbit(got) == std::signbit(wanted);
-      ASSERT_TRUE(std::isnan(wanted) ? std::isnan(got) : close)
-          << scalar::info(op).name << "(" << values.at(i).str() << ") is " << got << ", not " << wanted;
+      ASSERT_TRUE(within_ulps(found.at(i).as_double(), wanted, op >= Op::kSin ? 1 : 4))
+          << scalar::info(op).name << "(" << values.at(i).str() << ")";
+    }
+  }
+}
+
+TEST_P(Sweep, PowerIsWithinOneUlp) {
+  const runtime::Model model(compiled(function_of(ops::apply(Op::kPower, {input({n}), input({n})}))), 1);
+  const std::vector<Tensor> seeded{Tensor(DType::kF32, {cases(20000)}), Tensor(DType::kF32, {cases(20000)})};
+  Draws d(1);
+  for (int64_t i = 0; i < seeded[0].size(); ++i) {
+    const double x = std::ldexp(static_cast<double>(d.between(1 << 20, 2 << 20)),
+                                static_cast<int>(d.coin() ? -21 : d.between(-165, 100)));
+    seeded[0].set(i, Number::from_double(DType::kF32, x));
+    seeded[1].set(
+        i, Number::from_double(DType::kF32, static_cast<double>(d.between(-1550, 1300)) / 10 / std::log2(x)));
+  }
+  for (const std::vector<Tensor>& pair : {seeded, awkward_pairs(DType::kF32)}) {
+    const Tensor found = model.run(pair)[0];
+    for (int64_t i = 0; i < found.size(); ++i) {
+      ASSERT_TRUE(within_ulps(found.at(i).as_double(),
+                              std::pow(pair[0].at(i).as_double(), pair[1].at(i).as_double()), 1))
+          << pair[0].at(i).str() << " to the " << pair[1].at(i).str();
     }
   }
 }
