@@ -190,6 +190,7 @@ void define(nb::module_& module) {
   define_operators(ir);
   define_passes(ir);
   define_patterns(ir);
+  define_loops(ir);
 }
 
 }  // namespace

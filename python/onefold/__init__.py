@@ -4,7 +4,7 @@ model = onefold.compile("model.onnx")
 outputs = model.run({"input": x})
 """
 
-from . import _core, ir, ops, passes, pattern
+from . import _core, ir, loops, ops, passes, pattern
 from ._compile import compile, load
 from ._errors import Error, InternalError, InvalidInput, InvalidModel, Unsupported
 from ._model import Model, Port
@@ -23,6 +23,7 @@ __all__ = [
     "compile",
     "ir",
     "load",
+    "loops",
     "ops",
     "passes",
     "pattern",

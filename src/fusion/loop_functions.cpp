@@ -106,6 +106,8 @@ bool calls_tuned_function(const Value& node) {
 Value fuse(const Value& node, Outliner& outliner) {
   if (group_of(node) == nullptr || has_owner(*group_of(node))) return node;
   const auto& group = node->attrs.get<FunctionPtr>("callee");
+  if (group->attrs.has(ops::kLoopNameKey))
+    return ops::call_loops(group, node->inputs, ops::size_parameters(*group));
   if (std::ranges::any_of(group->nodes, calls_tuned_function))
     return graph::inline_call(*group, node->inputs);
   if (!std::ranges::all_of(group->nodes, ops::has_loops)) return node;
@@ -158,8 +160,13 @@ Module with_loop_function(const Module& module, const FunctionPtr& function) {
 }
 
 Module bind_loop_calls(const Module& module) {
+  // A plain call of a function with 32-bit indices needs its entry check too.
   bool has_any = false;
-  for_each_loop_function(module, [&](const FunctionPtr& /*function*/) { has_any = true; });
+  for (const auto& entry : module.functions) {
+    graph::for_each_node(*entry.second, [&](const Value& node) {
+      has_any |= node->is(ops::kCallLoops) || (group_of(node) != nullptr && ops::is_tuned(*group_of(node)));
+    });
+  }
   if (!has_any) return module;
   return rewrite_nodes(fuse_tir(module), [](const Value& node) {
     return node->is(ops::kCallLoops) ? graph::expand(node) : node;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <unordered_set>
 
 #include "base/error.h"
 #include "kernels/schedule/terms.h"
@@ -141,6 +142,21 @@ void Schedule::take(const Step& step) {
   nests_[find(step.stage)] = std::move(next);
 }
 
+std::vector<const Stage*> Schedule::readers_of(const Stage& inlined) const {
+  std::vector<const Stage*> readers = stages();
+  std::unordered_set<graph::Value> stored;
+  for (const Stage* stage : readers) stored.insert(stage->value);
+  std::unordered_set<graph::Value> reading{inlined.value};
+  const auto passes_it_on = [&](const graph::Value& input) {
+    return reading.contains(input) && !stored.contains(input);
+  };
+  for (const graph::Value& node : graph::post_order({definition_.result})) {
+    if (std::ranges::any_of(node->inputs, passes_it_on)) reading.insert(node);
+  }
+  std::erase_if(readers, [&](const Stage* stage) { return !reading.contains(stage->value); });
+  return readers;
+}
+
 void Schedule::compute_inline(size_t place) {
   const Stage& stage = definition_.stages[place];
   if (stage.anchor != nullptr) throw InvalidInput("it is a reduction, which needs loops of its own");
@@ -152,11 +168,7 @@ void Schedule::compute_inline(size_t place) {
 
   std::optional<Nest> own = std::exchange(nests_[place], std::nullopt);
   try {
-    for (const Stage* reader : stages()) {
-      const graph::Values stored = stored_before(*reader);
-      const graph::Values parts = graph::post_order({reader->value}, stored);
-      if (std::ranges::find(parts, stage.value) != parts.end()) require_terms(*reader, stored);
-    }
+    for (const Stage* reader : readers_of(stage)) require_terms(*reader, stored_before(*reader));
   } catch (const Error&) {
     nests_[place] = std::move(own);
     throw;

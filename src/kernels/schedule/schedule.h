@@ -43,6 +43,7 @@ class Schedule {
  private:
   size_t find(const std::string& stage) const;
   void take(const Step& step);
+  std::vector<const Stage*> readers_of(const Stage& inlined) const;
   void compute_inline(size_t place);
 
   graph::FunctionPtr function_;
