@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/integer.h"
+#include "graph/effects.h"
 #include "graph/structure.h"
 #include "onnx/element_type.h"
 #include "onnx/order.h"
@@ -41,7 +42,7 @@ Value make_parameter(const proto::ValueInfo& input, const std::optional<Shape>& 
   return graph::parameter(std::string(input.name), type);
 }
 
-// The main graph, or one call of a function.
+// The main graph, one call of a function, or a graph in an attribute.
 struct Frame {
   const proto::Opsets& opsets;
   std::string prefix;                        // Of the names of its nodes.
@@ -57,6 +58,7 @@ struct Frame {
       } else if (const auto given =
                      std::ranges::find(attributes, attribute.reference, &proto::Attribute::name);
                  given != attributes.end()) {
+        if (given->graph) throw Unsupported("the graph '{}' cannot be passed to a function", given->name);
         result.push_back(*given);
         result.back().name = attribute.name;
       }
@@ -77,7 +79,8 @@ class Importer {
 
   // Empty if there are problems.
   graph::Module run(const Pins& pins) {
-    Frame frame{.opsets = model_.opsets};
+    const graph::EffectLog log;
+    Frame frame{.opsets = model_.opsets, .scope = Scope()};
     Values params = import_inputs(frame.scope, pins);
     std::vector<NamedNode> nodes;
     const bool well_formed = attempt("", "graph", [&] {
@@ -96,12 +99,14 @@ class Importer {
       attempt(output.name, "output", [&] {
         if (output.name.empty()) throw InvalidModel("it has no name");
         results.push_back(frame.scope.get(output.name, loader_));
+        if (!results.back()->type.is_tensor())
+          throw Unsupported("it is {}, not a tensor", results.back()->type.str());
       });
     }
     if (problems_ != nullptr && !problems_->empty()) return {};
     Value result = results.size() == 1 ? results[0] : graph::tuple(results);
-    module.functions["main"] =
-        graph::make_function(std::move(params), std::move(result), {}, std::move(checks_));
+    module.functions["main"] = graph::make_function(
+        std::move(params), graph::after(log.effects(), std::move(result)), {}, log.checks());
     return module;
   }
 
@@ -157,7 +162,7 @@ class Importer {
 
   void import_function_node(const proto::Node& node, const std::string& name, Frame& frame) {
     if (++inlined_nodes_ > proto::kMaxNodes) {
-      throw Unsupported("the model's functions expand to more than {} nodes", proto::kMaxNodes);
+      throw Unsupported("the model's functions and graphs expand to more than {} nodes", proto::kMaxNodes);
     }
     try {
       import_node(node, name, frame);
@@ -187,10 +192,9 @@ class Importer {
   void import_node(const proto::Node& node, const std::string& name, Frame& frame) {
     const proto::Function* function = find_function(node);
     const Convert converter = function == nullptr ? find_converter(node, frame) : nullptr;
-    if (std::ranges::any_of(node.inputs,
-                            [&](std::string_view input) { return frame.scope.has_failed(input); })) {
+    const auto has_failed = [&](std::string_view input) { return frame.scope.has_failed(input); };
+    if (std::ranges::any_of(node.inputs, has_failed) || std::ranges::any_of(node.captures, has_failed))
       return;
-    }
     Values inputs;
     for (const std::string_view input : node.inputs) inputs.push_back(frame.scope.get(input, loader_));
     const Values outputs = function != nullptr ? inline_function(*function, node, name, inputs, frame)
@@ -205,17 +209,21 @@ class Importer {
   }
 
   Values convert(Convert converter, const proto::Node& node, const std::string& name, Values inputs,
-                 const Frame& frame) {
+                 Frame& frame) {
     const graph::OriginScope origin({name});
-    Node view(node, inputs, frame.resolved(node.attributes), loader_);
+    Node view(node, inputs, frame.resolved(node.attributes), loader_,
+              [&](const proto::Graph& graph, const Values& arguments) {
+                return inline_graph(graph, name, arguments, frame);
+              });
     Values outputs = converter(view);
     view.require_all_read();
 
     // The checks are kept here, since a node may fold away or be used only for its shape.
+    for (const std::string_view capture : node.captures) inputs.push_back(frame.scope.get(capture, loader_));
     std::erase(inputs, nullptr);
     const auto keep = [&](const std::vector<graph::Check>& checks) {
       for (const graph::Check& check : checks) {
-        checks_.push_back({check.nonnegative, fmt::format("node '{}': {}", name, check.message)});
+        graph::EffectLog::record({check.nonnegative, fmt::format("node '{}': {}", name, check.message)});
       }
     };
     keep(view.checks().checks);
@@ -230,6 +238,23 @@ class Importer {
     return outputs;
   }
 
+  // A name in the graph hides the same name outside it.
+  Values inline_graph(const proto::Graph& graph, const std::string& name, const Values& arguments,
+                      Frame& outer) {
+    if (outer.depth == kMaxNesting)
+      throw Unsupported("graphs and functions are nested more than {} deep", kMaxNesting);
+    Frame frame{outer.opsets, name + "/", outer.attributes, outer.depth + 1, Scope(&outer.scope)};
+    for (size_t i = 0; i < arguments.size(); ++i) frame.scope.define(graph.inputs[i].name, arguments[i]);
+    for (const proto::Tensor& initializer : graph.initializers) frame.scope.define(initializer);
+    import_nodes(dependency_order(graph.nodes), frame);
+    Values results;
+    for (const proto::ValueInfo& output : graph.outputs) {
+      results.push_back(frame.scope.get(output.name, loader_));
+      if (!results.back()) throw InvalidModel("an output of a graph has no value");
+    }
+    return results;
+  }
+
   Values inline_function(const proto::Function& function, const proto::Node& call, const std::string& name,
                          const Values& arguments, const Frame& caller) {
     if (caller.depth == kMaxNesting) {
@@ -240,7 +265,7 @@ class Importer {
       throw InvalidModel("the function '{}' takes {} inputs, not {}", function.name, function.inputs.size(),
                          arguments.size());
     }
-    Frame frame{function.opsets, name + "/", caller.resolved(call.attributes), caller.depth + 1};
+    Frame frame{function.opsets, name + "/", caller.resolved(call.attributes), caller.depth + 1, Scope()};
     frame.attributes.insert(frame.attributes.end(), function.defaults.begin(), function.defaults.end());
     for (size_t i = 0; i < function.inputs.size(); ++i) {
       frame.scope.define(function.inputs[i], i < arguments.size() ? arguments[i] : nullptr);
@@ -257,7 +282,6 @@ class Importer {
   std::vector<Problem>* problems_;
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const proto::Function*>
       functions_;
-  std::vector<graph::Check> checks_;
   int64_t inlined_nodes_ = 0;
 };
 

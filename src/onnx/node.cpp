@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "graph/structure.h"
+#include "onnx/run_time_sizes.h"
 #include "onnx/shape_arithmetic.h"
 #include "onnx/tensor_loader.h"
 
@@ -12,17 +13,25 @@ namespace onefold::onnx {
 using Type = proto::Attribute::Type;
 
 Node::Node(const proto::Node& node, Values inputs, std::vector<proto::Attribute> attributes,
-           TensorLoader& loader)
+           TensorLoader& loader, RunGraph run_graph)
     : node_(node),
       inputs_(std::move(inputs)),
       input_read_(inputs_.size()),
       attributes_(std::move(attributes)),
       attribute_read_(attributes_.size()),
-      loader_(loader) {
+      loader_(loader),
+      run_graph_(std::move(run_graph)) {
   ignore({"consumed_inputs"});  // A hint on reusing memory, which most operators had before opset 6.
 }
 
 const Value& Node::input(size_t position) {
+  const Value& value = any_input(position);
+  if (!value->type.is_tensor())
+    throw InvalidModel("input {} is {}, not a tensor", position, value->type.str());
+  return value;
+}
+
+const Value& Node::any_input(size_t position) {
   if (!has_input(position)) throw InvalidModel("input {} is missing", position);
   input_read_[position] = true;
   return inputs_[position];
@@ -33,17 +42,28 @@ const Values& Node::all_inputs() {
   return inputs_;
 }
 
-sym::Exprs Node::sizes_input(size_t position) {
+std::optional<sym::Exprs> Node::known_integers(size_t position) {
   const Value& value = input(position);
   if (!is_integer(value->dtype())) {
     throw InvalidModel("input '{}' must hold integers, not {}", node_.inputs[position], name(value->dtype()));
   }
-  if (auto elements = known_elements(value)) return std::move(*elements);
-  fail_unknown(position);
+  return known_elements(value);
+}
+
+sym::Exprs Node::sizes_input(size_t position) {
+  auto known = known_integers(position);
+  return known ? std::move(*known) : read_sizes(input(position));
+}
+
+sym::Exprs Node::signed_input(size_t position, int64_t limit) {
+  auto known = known_integers(position);
+  return known ? std::move(*known) : read_integers(input(position), limit);
 }
 
 Ints Node::ints_input(size_t position) {
-  if (auto values = sym::constants(sizes_input(position))) return std::move(*values);
+  const auto known = known_integers(position);
+  if (!known) fail_unknown(position);
+  if (auto values = sym::constants(*known)) return std::move(*values);
   throw Unsupported("input '{}' depends on symbolic sizes, and is supported only as a constant: pin them",
                     node_.inputs[position]);
 }
@@ -121,6 +141,22 @@ Tensor Node::tensor(std::string_view name) {
   const auto& stored = find(name, Type::kTensor, false)->tensor;
   if (!stored) throw InvalidModel("the attribute '{}' holds no tensor", name);
   return loader_.load(*stored);
+}
+
+const proto::ValueInfo& Node::type_attribute(std::string_view name) {
+  const auto& stored = find(name, Type::kOther, false)->value_type;
+  if (!stored) throw InvalidModel("the attribute '{}' holds no type", name);
+  return *stored;
+}
+
+Values Node::run_graph(std::string_view name, const Values& arguments) {
+  const auto& stored = find(name, Type::kGraph, false)->graph;
+  if (!stored || stored->outputs.empty())
+    throw InvalidModel("the attribute '{}' holds no graph with outputs", name);
+  if (stored->inputs.size() != arguments.size())
+    throw InvalidModel("the graph '{}' has {} inputs, and is given {}", name, stored->inputs.size(),
+                       arguments.size());
+  return run_graph_(*stored, arguments);
 }
 
 void Node::ignore(std::initializer_list<std::string_view> names) {

@@ -2,6 +2,8 @@
 // that nobody looked at is an error and never a silently different meaning.
 #pragma once
 
+#include <functional>
+#include <limits>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -19,9 +21,12 @@ using graph::Values;
 // The methods throw InvalidModel for what is missing or of the wrong kind.
 class Node {
  public:
+  // Imports a graph on these values for its inputs, and gives its outputs.
+  using RunGraph = std::function<Values(const proto::Graph&, const Values& arguments)>;
+
   // An omitted input is null. `attributes` replace the node's own, which may refer to a caller's.
-  Node(const proto::Node& node, Values inputs, std::vector<proto::Attribute> attributes,
-       TensorLoader& loader);
+  Node(const proto::Node& node, Values inputs, std::vector<proto::Attribute> attributes, TensorLoader& loader,
+       RunGraph run_graph);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node() = default;
@@ -30,15 +35,20 @@ class Node {
   std::string_view type() const { return node_.op_type; }
 
   bool has_input(size_t position) const { return position < inputs_.size() && inputs_[position] != nullptr; }
+  size_t input_count() const { return inputs_.size(); }
   const Value& input(size_t position);
+  // It may also be a sequence or an optional.
+  const Value& any_input(size_t position);
   // Null if it is omitted.
   Value optional_input(size_t position) { return has_input(position) ? input(position) : nullptr; }
   // At least one.
   const Values& all_inputs();
   void replace_input(size_t position, Value value) { inputs_.at(position) = std::move(value); }
 
-  // The elements of an input that must be known at compile time; Unsupported if they are not.
+  // The elements of an input. Those that are known only at run time become symbols: see run_time_sizes.h.
   sym::Exprs sizes_input(size_t position);
+  sym::Exprs signed_input(size_t position, int64_t limit = std::numeric_limits<int64_t>::max());
+  // These must be known at compile time; Unsupported if they are not.
   Ints ints_input(size_t position);
   std::vector<double> reals_input(size_t position);
 
@@ -58,6 +68,8 @@ class Node {
   Ints ints(std::string_view name, std::optional<Ints> fallback = {});
   std::vector<double> reals(std::string_view name);
   Tensor tensor(std::string_view name);
+  const proto::ValueInfo& type_attribute(std::string_view name);
+  Values run_graph(std::string_view name, const Values& arguments);
   // For attributes that make no difference to what we compute.
   void ignore(std::initializer_list<std::string_view> names);
 
@@ -67,6 +79,7 @@ class Node {
 
  private:
   const proto::Attribute* find(std::string_view name, proto::Attribute::Type type, bool optional);
+  std::optional<sym::Exprs> known_integers(size_t position);
   [[noreturn]] void fail_unknown(size_t position) const;
 
   const proto::Node& node_;
@@ -75,6 +88,7 @@ class Node {
   std::vector<proto::Attribute> attributes_;
   std::vector<bool> attribute_read_;
   TensorLoader& loader_;
+  RunGraph run_graph_;
   graph::Attrs no_attrs_;
   graph::Call checks_{inputs_, no_attrs_};
 };

@@ -50,13 +50,17 @@ std::vector<NamedNode> dependency_order(const std::vector<proto::Node>& nodes) {
   for (size_t root = 0; root < nodes.size(); ++root) {
     for (visit(root); !stack.empty();) {
       auto& [node, next] = stack.back();
-      if (next == nodes[node].inputs.size()) {
+      const proto::Names& inputs = nodes[node].inputs;
+      const proto::Names& captures = nodes[node].captures;
+      if (next == inputs.size() + captures.size()) {
         states[node] = State::kDone;
         order.push_back({&nodes[node], std::move(names[node])});
         stack.pop_back();
-      } else if (const auto found = producers.find(nodes[node].inputs[next++]); found != producers.end()) {
-        visit(found->second);
+        continue;
       }
+      const std::string_view read = next < inputs.size() ? inputs[next] : captures[next - inputs.size()];
+      ++next;
+      if (const auto found = producers.find(read); found != producers.end()) visit(found->second);
     }
   }
   return order;

@@ -1,10 +1,11 @@
-// The field numbers are those of onnx.proto. No message is read within one of its own kind, so a file cannot
-// make the reader recurse.
+// The field numbers are those of onnx.proto. Only graphs are read within their own kind, and to a bounded
+// depth.
 #include "onnx/proto.h"
 
 #include <algorithm>
 #include <bit>
 #include <protozero/pbf_reader.hpp>
+#include <unordered_set>
 
 #include "base/error.h"
 #include "base/spelling.h"
@@ -130,7 +131,39 @@ Tensor read_sparse_tensor(std::string_view message) {
   return values;
 }
 
-Attribute read_attribute(std::string_view message) {
+void read_graph(std::string_view message, Graph& graph, int depth = 0);
+void read_type(std::string_view message, ValueInfo& info);
+
+std::shared_ptr<Graph> read_subgraph(std::string_view message, int depth) {
+  constexpr int kDeepestGraph = 32;
+  if (depth == kDeepestGraph) throw Unsupported("graphs are nested more than {} deep", kDeepestGraph);
+  auto graph = std::make_shared<Graph>();
+  read_graph(message, *graph, depth + 1);
+  return graph;
+}
+
+std::shared_ptr<ValueInfo> read_value_type(std::string_view message) {
+  auto info = std::make_shared<ValueInfo>();
+  read_type(message, *info);
+  return info;
+}
+
+void add_captures(const Graph& graph, Names& captures) {
+  std::unordered_set<std::string_view> known{""};
+  for (const ValueInfo& input : graph.inputs) known.insert(input.name);
+  for (const Tensor& initializer : graph.initializers) known.insert(initializer.name);
+  for (const Node& node : graph.nodes) known.insert(node.outputs.begin(), node.outputs.end());
+  const auto use = [&](std::string_view name) {
+    if (known.insert(name).second) captures.push_back(name);
+  };
+  for (const Node& node : graph.nodes) {
+    std::ranges::for_each(node.inputs, use);
+    std::ranges::for_each(node.captures, use);
+  }
+  std::ranges::for_each(graph.outputs, use, &ValueInfo::name);
+}
+
+Attribute read_attribute(std::string_view message, int depth = 0) {
   using enum Attribute::Type;
   Attribute attribute;
   Attribute::Type found = kUndefined;  // The oldest files do not state the type.
@@ -154,11 +187,17 @@ Attribute read_attribute(std::string_view message) {
       case 5:
         attribute.tensor = std::make_shared<Tensor>(read_tensor(field.bytes()));
         break;
+      case 6:
+        attribute.graph = read_subgraph(field.bytes(), depth);
+        break;
       case 7:
         field.append_fixed(reals, sizeof(float));
         break;
       case 8:
         field.each_integer([&](int64_t value) { attribute.integers.push_back(value); });
+        break;
+      case 14:
+        attribute.value_type = read_value_type(field.bytes());
         break;
       case 20:
         attribute.type =
@@ -177,7 +216,7 @@ Attribute read_attribute(std::string_view message) {
   return attribute;
 }
 
-void read_node(std::string_view message, std::vector<Node>& nodes) {
+void read_node(std::string_view message, std::vector<Node>& nodes, int depth = 0) {
   if (std::ssize(nodes) == kMaxNodes) throw Unsupported("the model has more than {} nodes", kMaxNodes);
   Node& node = nodes.emplace_back();
   for (Fields field(message); field.next();) {
@@ -195,7 +234,8 @@ void read_node(std::string_view message, std::vector<Node>& nodes) {
         node.op_type = field.text();
         break;
       case 5:
-        node.attributes.push_back(read_attribute(field.bytes()));
+        node.attributes.push_back(read_attribute(field.bytes(), depth));
+        if (const auto& graph = node.attributes.back().graph) add_captures(*graph, node.captures);
         break;
       case 7:
         node.domain = domain_of(field.text());
@@ -276,11 +316,11 @@ ValueInfo read_value_info(std::string_view message) {
   return info;
 }
 
-void read_graph(std::string_view message, Graph& graph) {
+void read_graph(std::string_view message, Graph& graph, int depth) {
   for (Fields field(message); field.next();) {
     switch (field.number()) {
       case 1:
-        read_node(field.bytes(), graph.nodes);
+        read_node(field.bytes(), graph.nodes, depth);
         break;
       case 5:
         graph.initializers.push_back(read_tensor(field.bytes()));

@@ -28,6 +28,9 @@ struct Tensor {
   std::string_view message;  // All of it, for read_typed_data.
 };
 
+struct Graph;
+struct ValueInfo;
+
 struct Attribute {
   // The numbers are the format's.
   enum class Type : uint8_t { kUndefined, kFloat, kInt, kString, kTensor, kGraph, kFloats, kInts, kOther };
@@ -40,6 +43,8 @@ struct Attribute {
   std::vector<float> reals;
   Ints integers;
   std::shared_ptr<const Tensor> tensor;
+  std::shared_ptr<const Graph> graph;
+  std::shared_ptr<const ValueInfo> value_type;
 };
 
 struct Node {
@@ -50,6 +55,7 @@ struct Node {
   Names inputs;  // An empty name is an omitted input or output.
   Names outputs;
   std::vector<Attribute> attributes;
+  Names captures;  // What the graphs among its attributes read from outside.
 };
 
 struct Dimension {

@@ -18,6 +18,7 @@ bool Scope::has_failed(std::string_view name) const {
 graph::Value Scope::get(std::string_view name, TensorLoader& loader) {
   if (name.empty()) return nullptr;
   const auto found = slots_.find(name);
+  if (found == slots_.end() && outer_ != nullptr) return outer_->get(name, loader);
   if (found == slots_.end()) throw InvalidModel("no input, initializer or node gives the value '{}'", name);
   Slot& slot = found->second;
   if (!slot.value && slot.initializer != nullptr) {

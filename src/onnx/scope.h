@@ -11,6 +11,9 @@ namespace onefold::onnx {
 
 class Scope {
  public:
+  // A name that it does not define is looked up in `outer`.
+  explicit Scope(Scope* outer = nullptr) : outer_(outer) {}
+
   // Both throw InvalidModel if the name is taken. An initializer is loaded when it is first used, so an
   // unused one cannot fail. A null value is an omitted argument.
   void define(std::string_view name, graph::Value value) { add(name, {.value = std::move(value)}); }
@@ -31,6 +34,7 @@ class Scope {
   };
   void add(std::string_view name, Slot slot);
 
+  Scope* outer_;
   std::unordered_map<std::string_view, Slot> slots_;
 };
 

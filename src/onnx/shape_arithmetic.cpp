@@ -9,6 +9,7 @@
 #include "graph/function.h"
 #include "graph/structure.h"
 #include "ops/fold.h"
+#include "ops/host.h"
 #include "ops/primitives.h"
 #include "ops/reference.h"
 
@@ -205,7 +206,8 @@ std::optional<Exprs> symbolic_elements(const Value& node, const Ints& shape) {
 // One primitive on known inputs; null if its result cannot be known, or is not small.
 Value evaluate_primitive(const Value& node) {
   if (is_known(node)) return node;
-  if (!has_at_most(node, kMaxConstantElements)) return nullptr;
+  if (!node->type.is_tensor() || ops::runs_on_host(*node) || !has_at_most(node, kMaxConstantElements))
+    return nullptr;
   const auto all_inputs = [&](auto holds) { return std::ranges::all_of(node->inputs, holds); };
   if (!mentions_symbols(node) && all_inputs([](const Value& x) { return x->is(graph::kConstant); })) {
     // Picking a few elements is cheap however many there are.

@@ -30,12 +30,15 @@ std::span<const Row> arithmetic_rows();
 std::span<const Row> attention_rows();
 std::span<const Row> constant_rows();
 std::span<const Row> einsum_rows();
+std::span<const Row> control_rows();
 std::span<const Row> indexing_rows();
 std::span<const Row> layout_rows();
 std::span<const Row> matmul_rows();
 std::span<const Row> normalization_rows();
 std::span<const Row> reduction_rows();
 std::span<const Row> resize_rows();
+std::span<const Row> selection_rows();
+std::span<const Row> sequence_rows();
 std::span<const Row> window_rows();
 
 }  // namespace onefold::onnx

@@ -235,9 +235,9 @@ def test_files_that_are_no_model(tmp_path, content, message):
         ("y = Softmax<axis=1.0>(x)", onefold.InvalidModel, "'axis' is of the wrong type"),
         ("y = Gather(w, rank17)", onefold.InvalidModel, "index is out of range"),
         ("y = Relu<slope=1>(x)", onefold.Unsupported, "attribute 'slope'"),
-        ("y = NonZero(x)", onefold.Unsupported, "operator NonZero"),
+        ("y = Det(x)", onefold.Unsupported, "operator Det"),
         ("y = local.Relu(x)", onefold.Unsupported, "Relu of the domain local"),
-        ("y = Reshape(x, n)", onefold.Unsupported, "'n' is known only at run time"),
+        ("y = Unsqueeze(x, n)", onefold.Unsupported, "'n' is known only at run time"),
         ("y = Cast<to=8>(x)", onefold.Unsupported, "string"),
         ("y = ConstantOfShape(rank17)", onefold.Unsupported, "rank 17"),
         ("y = ConstantOfShape(huge)", onefold.Unsupported, "overflows"),
@@ -260,10 +260,10 @@ def test_sizes_that_the_file_cannot_hold(dims, message):
 
 
 def test_check_lists_every_problem_and_no_consequence(cli):
-    nodes = "a = NonZero(x) b = Relu(a) c = Det(b) d = Softmax<axis=5>(x) y = Add(c, d)"
+    nodes = "a = Unique(x) b = Relu(a) c = Det(b) d = Softmax<axis=5>(x) y = Add(c, d)"
     onnx.save(parse(f"(float[3] x) => (y) {{ {nodes} }}"), "model.onnx")
     problems = cli.json("check", "model.onnx", status=1)["problems"]
-    assert [problem["node"] for problem in problems] == ["NonZero_0", "Det_2", "Softmax_3"]
+    assert [problem["node"] for problem in problems] == ["Unique_0", "Det_2", "Softmax_3"]
 
 
 def test_a_damaged_file_compiles_or_is_refused():

@@ -11,7 +11,7 @@ from onnx.backend.test.case.node import collect_testcases
 
 import onefold
 
-# The inputs that we need at compile time, by operator. They are made initializers.
+# The inputs that models usually have at compile time, by operator. They are made initializers.
 SHAPE_INPUTS = {
     "CenterCropPad": [1],
     "ConstantOfShape": [0],
@@ -29,6 +29,20 @@ SHAPE_INPUTS = {
     "Unsqueeze": [1],
     "Upsample": [1],
 }
+# Those of them that we need then, for the operators that can wait for the others.
+NEEDED_INPUTS = {
+    "CenterCropPad": [],
+    "ConstantOfShape": [],
+    "Expand": [],
+    "OneHot": [],
+    "Pad": [3],
+    "Range": [2],
+    "Reshape": [],
+    "Resize": [1, 2],
+    "Slice": [3, 4],
+    "Split": [],
+    "Tile": [],
+}
 DISPUTED = [
     # It counts the overhang of ceil_mode as padding. ONNX Runtime does not, nor do we.
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
@@ -36,8 +50,9 @@ DISPUTED = [
     "test_logsoftmax_small_log_probability_*_expanded*",
 ]
 # How many cases must be right, and not merely refused. Raise it with each new operator.
-FLOOR = 993
-EXPANDED_FLOOR = 450
+FLOOR = 1016
+RUN_TIME_FLOOR = 92
+EXPANDED_FLOOR = 509
 
 
 @pytest.fixture(scope="module")
@@ -52,13 +67,13 @@ def as_array(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
-def compile_case(case, inputs, opt_level):
+def compile_case(case, inputs, opt_level, fixed):
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
     shapes = {
         node.input[position]
         for node in model.graph.node
-        for position in SHAPE_INPUTS.get(node.op_type, [1] if node.op_type.startswith("Reduce") else [])
+        for position in fixed.get(node.op_type, [1] if node.op_type.startswith("Reduce") else [])
         if position < len(node.input)
     }
     for name in shapes & inputs.keys():
@@ -76,20 +91,20 @@ def compare(case, found, wanted):
     np.testing.assert_allclose(found.astype(float), wanted.astype(float), rtol=rtol, atol=case.atol)
 
 
-def run_case(case, opt_level):
+def run_case(case, opt_level, fixed):
     for values, outputs in case.data_sets:
         inputs = {port.name: value for port, value in zip(case.model.graph.input, values, strict=True)}
-        model = compile_case(case, inputs, opt_level)
+        model = compile_case(case, inputs, opt_level, fixed)
         results = model(*(as_array(inputs[port.name]) for port in model.inputs))
         for found, wanted in zip(results, outputs, strict=True):
             compare(case, found, as_array(wanted))
 
 
-def count_right(cases, opt_level):
+def count_right(cases, opt_level, fixed=SHAPE_INPUTS):
     right, wrong = 0, []
     for case in cases:
         try:
-            run_case(case, opt_level)
+            run_case(case, opt_level, fixed)
             right += 1
         except onefold.Unsupported:
             continue
@@ -102,6 +117,15 @@ def count_right(cases, opt_level):
 @pytest.mark.parametrize("opt_level", [0, 3])
 def test_single_operators(cases, opt_level):
     assert count_right([case for case in cases if "_expanded" not in case.name], opt_level) >= FLOOR
+
+
+def test_sizes_that_come_at_run_time(cases):
+    chosen = [
+        case
+        for case in cases
+        if [node.op_type for node in case.model.graph.node] in [[op] for op in NEEDED_INPUTS]
+    ]
+    assert count_right(chosen, 3, NEEDED_INPUTS) >= RUN_TIME_FLOOR
 
 
 @pytest.mark.full

@@ -75,8 +75,8 @@ Values range(Node& node) {
   const DType dtype = node.input(0)->dtype();
   for (const size_t position : {1, 2}) ops::require_same_dtype(node.input(0), node.input(position));
   if (!is_float(dtype)) {
-    return {integer_range(dtype, only(node.sizes_input(0), "the start"),
-                          only(node.sizes_input(1), "the limit"), only(node.ints_input(2), "the step"))};
+    return {integer_range(dtype, only(node.signed_input(0), "the start"),
+                          only(node.signed_input(1), "the limit"), only(node.ints_input(2), "the step"))};
   }
   const auto whole_start = as_whole(node.input(0));
   const auto whole_limit = as_whole(node.input(1));
@@ -99,7 +99,7 @@ Values eye_like(Node& node) {
   return {ops::prim::iota(dtype, x->shape(), sym::indicator_equal(at[1] - at[0], node.integer("k", 0)))};
 }
 
-Values identity(Node& node) { return {node.input(0)}; }
+Values identity(Node& node) { return {node.any_input(0)}; }
 
 // At inference nothing is dropped.
 Values dropout_with_mask(Node& node, DType mask) {

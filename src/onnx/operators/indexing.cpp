@@ -62,8 +62,8 @@ Values slice_by_attributes(Node& node) {
 }
 
 Values slice(Node& node) {
-  const Exprs starts = node.sizes_input(1);
-  return slice_axes(node, starts, node.sizes_input(2),
+  const Exprs starts = node.signed_input(1, kEndless);
+  return slice_axes(node, starts, node.signed_input(2, kEndless),
                     node.has_input(3) ? node.ints_input(3) : ops::range(0, std::ssize(starts)),
                     node.has_input(4) ? node.ints_input(4) : Ints(starts.size(), 1));
 }
@@ -183,7 +183,7 @@ Values pad_by_attributes(Node& node) {
 Values pad(Node& node) {
   const Value& x = node.input(0);
   const Value fill = node.optional_input(2);
-  return pad_axes(node, node.sizes_input(1),
+  return pad_axes(node, node.signed_input(1),
                   node.has_input(3) ? normal_axes(node.ints_input(3), x->rank()) : ops::range(0, x->rank()),
                   fill && fill->shape() != Shape{0} ? with_shape(fill, {}) : like(x, 0));
 }

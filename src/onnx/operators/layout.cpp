@@ -4,6 +4,8 @@
 
 #include "graph/structure.h"
 #include "onnx/operators/common.h"
+#include "onnx/run_time_sizes.h"
+#include "onnx/shape_arithmetic.h"
 #include "ops/broadcast.h"
 #include "ops/shape.h"
 
@@ -35,7 +37,32 @@ Values reshape_by_attribute(Node& node) {
   return reshape_to(node, Shape(shape.begin(), shape.end()));
 }
 
-Values reshape(Node& node) { return reshape_to(node, node.sizes_input(1)); }
+// The run works out what 0 and -1 stand for.
+Values reshape_at_run_time(Node& node) {
+  const Value& x = node.input(0);
+  const auto known = partly_known_elements(node.input(1));
+  Value wanted = with_shape(as_type(node.input(1), DType::kI64), {std::ssize(known)});
+  if (!node.flag("allowzero")) {
+    Shape own = x->shape();
+    own.resize(known.size());
+    wanted = ops::where(equal(wanted, like(wanted, 0)), from_elements(DType::kI64, {std::ssize(own)}, own),
+                        wanted);
+  }
+  const Value is_open = equal(wanted, like(wanted, -1));
+  const Value others =
+      ops::prim::reduce(scalar::Op::kMultiply, ops::where(is_open, like(wanted, 1), wanted), {0});
+  Shape shape = read_sizes(
+      ops::where(is_open, ops::size_value(DType::kI64, sym::product(x->shape())) / others, wanted));
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (const Expr size = known[i].value_or(0); !size.is_constant() || size.offset() > 0) shape[i] = size;
+  }
+  return {with_shape(x, std::move(shape))};
+}
+
+Values reshape(Node& node) {
+  const bool is_late = is_integer(node.input(1)->dtype()) && !known_elements(node.input(1));
+  return is_late ? reshape_at_run_time(node) : reshape_to(node, node.sizes_input(1));
+}
 
 Values flatten(Node& node) {
   const Value& x = node.input(0);
