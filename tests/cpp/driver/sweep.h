@@ -46,8 +46,12 @@ using Sizes = std::map<std::string, int64_t>;
 class Sweep : public ::testing::TestWithParam<std::string> {
  protected:
   static Bytes compiled(const FunctionPtr& function, int opt_level = 3) {
-    return driver::compile({.functions = {{"main", function}}},
-                           {.opt_level = opt_level, .target = GetParam()});
+    Values params;  // A model's inputs need different names.
+    for (const Value& param : function->params)
+      params.push_back(graph::parameter("x" + std::to_string(params.size()), param->type));
+    const FunctionPtr main = graph::make_function(params, graph::inline_call(*function, params),
+                                                  function->attrs, function->checks);
+    return driver::compile({.functions = {{"main", main}}}, {.opt_level = opt_level, .target = GetParam()});
   }
 
   // One thread and two must give the same bits.
