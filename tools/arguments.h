@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,10 @@ struct Arguments {
   bool profile = false;
   std::vector<std::string> against;
   bool verify = false;
+
+  std::optional<std::vector<std::string>> passes;
+  bool list_passes = false;
+  bool external_data = false;
 
   bool names_inputs() const { return !inputs_archive.empty() || !input_files.empty(); }
 };

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "commands.h"
 #include "console.h"
+#include "driver/source.h"
 #include "prepare.h"
 #include "race.h"
 #include "timing.h"
@@ -64,7 +65,8 @@ Status bench_command(const Arguments& given) {
   Arguments arguments = given;
   arguments.random |= !arguments.names_inputs();
   const Prepared prepared = prepare_model(arguments);
-  if (!arguments.against.empty() && prepared.origin == driver::Opened::Origin::kLoaded) {
+  if (!arguments.against.empty() && (prepared.origin == driver::Opened::Origin::kLoaded ||
+                                     driver::is_text(driver::read_source(arguments.model)))) {
     throw InvalidInput("--against needs the ONNX model, since the peers cannot open '{}'", arguments.model);
   }
   const runtime::Model model(prepared.fold, arguments.threads);

@@ -11,6 +11,7 @@ Status compile_command(const Arguments& arguments);
 Status run_command(const Arguments& arguments);
 Status bench_command(const Arguments& given);
 Status explain_command(const Arguments& arguments);
+Status opt_command(const Arguments& arguments);
 Status check_command(const Arguments& arguments);
 Status info_command(const Arguments& arguments);
 

@@ -53,8 +53,7 @@ void add_pins(CLI::App& app, driver::Options& options) {
   add_assignments(app, "--shape", "INPUT=1x3x224x224", options.shapes, parse_shape, "Pin a whole input");
 }
 
-void add_compile_options(CLI::App& app, Arguments& arguments) {
-  driver::Options& options = arguments.options;
+void add_pass_options(CLI::App& app, driver::Options& options) {
   add_pins(app, options);
   app.add_option("-O", options.opt_level,
                  "0: a kernel for each operator; 1: clean-ups; 2: classic fusion; 3: all")
@@ -68,6 +67,10 @@ void add_compile_options(CLI::App& app, Arguments& arguments) {
   app.add_option("--target", options.target, "host, x86-64-v2, x86-64-v3, x86-64-v4, or an LLVM CPU name")
       ->capture_default_str();
   app.add_option("--dump-dir", options.dump_dir, "Write the IR after each stage here")->type_name("DIR");
+}
+
+void add_compile_options(CLI::App& app, Arguments& arguments) {
+  add_pass_options(app, arguments.options);
   app.add_option("--threads", arguments.threads, "Threads that run the model (default: the usable CPUs)")
       ->check(CLI::Range(1, runtime::Model::kMostThreads));
   app.add_flag("--no-cache", arguments.no_cache, "Neither read nor write the disk cache");
@@ -84,6 +87,25 @@ void add_input_options(CLI::App& app, Arguments& arguments) {
       });
   app.add_flag("--random", arguments.random, "Make up the inputs that are not given");
   app.add_option("--seed", arguments.seed, "Seed of the random inputs")->capture_default_str();
+}
+
+void add_opt_options(CLI::App& app, Arguments& arguments) {
+  app.get_option("MODEL")->required(false)->description("An .onnx or .ofir file");
+  app.add_option("-o,--output", arguments.output, "An .ofir or .onnx file to write (default: print the text)")
+      ->type_name("FILE");
+  app.add_option_function<Texts>(
+         "--passes", [&](const Texts& names) { arguments.passes = names; },
+         "The passes to run, in order (default: those that compile runs)")
+      ->type_name("A,B")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  app.add_flag("--list-passes", arguments.list_passes, "List the passes and their config keys")
+      ->excludes("MODEL");
+  app.add_flag("--external-data", arguments.external_data, "Put an ONNX model's weights in FILE.data");
+  add_pass_options(app, arguments.options);
+  app.parse_complete_callback([&] {
+    if (arguments.model.empty() && !arguments.list_passes) throw CLI::RequiredError("MODEL");
+  });
 }
 
 using Command = Status (*)(const Arguments&);
@@ -116,6 +138,7 @@ void add_commands(CLI::App& app, Arguments& arguments, Command& chosen) {
   add_compile_options(bench, arguments);
 
   add_compile_options(add("explain", explain_command, "Show the kernels that a model becomes"), arguments);
+  add_opt_options(add("opt", opt_command, "Run passes, and write the graph as text or as ONNX"), arguments);
   add_pins(add("check", check_command, "List every unsupported or invalid node"), arguments.options);
   add("info", info_command, "Show a model's inputs and outputs")
       .add_flag("--verify", arguments.verify, "For a .fold, check the weights' checksum too");

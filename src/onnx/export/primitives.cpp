@@ -1,0 +1,156 @@
+// The primitives, but for map.
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "onnx/export/rule.h"
+#include "ops/primitives.h"
+#include "ops/rules.h"
+
+namespace onefold::onnx::writing {
+namespace {
+
+using graph::Shape;
+
+Name reshape(Step& s, const Name& x, const Shape& shape) {
+  return s.out.node("Reshape", {x, s.sizes.list(shape)}, {{"allowzero", int64_t{1}}});
+}
+
+Names write_dims(Step& s) {
+  const Name values = reshape(s, s.sizes.list(s.attr<sym::Exprs>("values")), s.node.shape());
+  return {s.out.cast(values, DType::kI64, s.node.dtype())};
+}
+
+Names write_iota(Step& s) {
+  return {
+      s.out.cast(s.sizes.over(s.attr<sym::Exprs>("value")[0], s.node.shape()), DType::kI64, s.node.dtype())};
+}
+
+// For each axis of the input, the one axis of the result that moves along it, or -1 for none. Nothing if the
+// axes are entangled, as in a sliding window or a diagonal.
+std::optional<Ints> moving_axes(const sym::Exprs& index) {
+  Ints moving;
+  for (const sym::Expr& entry : index) {
+    const Ints axes = axes_in(entry);
+    if (axes.size() > 1 || (!axes.empty() && std::ranges::count(moving, axes[0]) != 0)) return std::nullopt;
+    moving.push_back(axes.empty() ? -1 : axes[0]);
+  }
+  return moving;
+}
+
+// Slices, transposes and broadcasts need no index as large as the result.
+Name view_by_axes(Step& s, const sym::Exprs& index, const Ints& moving) {
+  const Shape& shape = s.node.shape();
+  const sym::Exprs own = sym::axes(s.input_shape(0));
+  Name x = s.in[0];
+  Shape reached(shape.size(), 1);
+  for (int64_t axis = 0; axis < std::ssize(index); ++axis) {
+    const bool moves = moving[axis] >= 0;
+    if (moves) reached[moving[axis]] = shape[moving[axis]];
+    const bool whole = moves ? index[axis].atom() != nullptr && index[axis].atom()->is_variable() &&
+                                   shape[moving[axis]] == s.input_shape(0)[axis]
+                             : own[axis] == 0;
+    if (!whole) x = s.out.node("Gather", {x, s.sizes.line(index[axis])}, {{"axis", axis}});
+  }
+  Ints moved = moving;
+  std::erase(moved, -1);
+  if (!std::ranges::is_sorted(moved)) {
+    Ints perm = ops::range(0, std::ssize(index));
+    std::ranges::sort(perm, {}, [&](int64_t axis) { return std::pair(moving[axis], axis); });
+    x = s.out.node("Transpose", {x}, {{"perm", perm}});
+  }
+  x = reshape(s, x, reached);
+  return reached == shape ? x : s.out.node("Expand", {x, s.sizes.list(shape)});
+}
+
+Names write_view(Step& s) {
+  const Shape& shape = s.node.shape();
+  const Shape& from = s.input_shape(0);
+  if (sym::product(shape) == 0)
+    return {s.out.node("Expand", {s.out.scalar(s.node.dtype(), 0), s.sizes.list(shape)})};
+  const auto& index = s.attr<sym::Exprs>("index");
+  const sym::Expr offset = sym::flatten(index, from);
+  if (offset == sym::flatten(sym::axes(shape), shape) && sym::product(from) == sym::product(shape))
+    return {reshape(s, s.in[0], shape)};
+  if (const std::optional<Ints> moving = moving_axes(index)) return {view_by_axes(s, index, *moving)};
+  return {s.out.node("Gather", {reshape(s, s.in[0], {sym::product(from)}), s.sizes.over(offset, shape)})};
+}
+
+Names write_pad(Step& s) {
+  if (s.node.rank() == 0) return {s.in[0]};
+  Shape amounts = s.attr<Shape>("before");
+  std::ranges::copy(s.attr<Shape>("after"), std::back_inserter(amounts));
+  return {s.out.node("Pad", {s.in[0], s.sizes.list(amounts), s.in[1]})};
+}
+
+Names write_gather(Step& s) {
+  const auto& axes = s.attr<Ints>("axes");
+  const auto& index = s.attr<sym::Exprs>("index");
+  const Name last_axis = s.out.integers({s.node.rank()});
+  Names columns;
+  for (int64_t axis = 0; axis < std::ssize(index); ++axis) {
+    const size_t input = 1 + (std::ranges::find(axes, axis) - axes.begin());
+    const Name coordinate = input < s.in.size()
+                                ? s.out.cast(s.in[input], s.node.inputs[input]->dtype(), DType::kI64)
+                                : s.sizes.over(index[axis], s.node.shape());
+    columns.push_back(s.out.node("Unsqueeze", {coordinate, last_axis}));
+  }
+  return {s.out.node("GatherND", {s.in[0], s.out.node("Concat", columns, {{"axis", s.node.rank()}})})};
+}
+
+Names write_reduce(Step& s) {
+  const auto& op = s.attr<std::string>("op");
+  const bool on_flags = s.node.dtype() == DType::kBool;
+  if (op == "add" || op == "multiply")
+    return write_reduction(s, op == "add" ? "ReduceSum" : "ReduceProd", true);
+  if (op == "minimum" || (op == "bitwise_and" && on_flags)) return write_reduction(s, "ReduceMin", true);
+  if (op == "maximum" || op == "larger" || on_flags) return write_reduction(s, "ReduceMax", true);
+  throw Unsupported("ONNX cannot reduce integers by {}", op);
+}
+
+Names write_contract(Step& s) {
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  const auto term = [&](const Ints& loops) {
+    std::string letters;
+    for (const int64_t loop : loops) {
+      if (loop >= std::ssize(kLetters)) throw Unsupported("Einsum has at most {} loops", kLetters.size());
+      letters += kLetters[loop];
+    }
+    return letters;
+  };
+  return s.plain("Einsum", {{"equation", fmt::format("{},{}->{}", term(s.attr<Ints>("a_loops")),
+                                                     term(s.attr<Ints>("b_loops")),
+                                                     term(ops::range(0, s.node.rank())))}});
+}
+
+constexpr auto kRules = std::to_array<Rule>({
+    {"constant", [](Step& s) { return Names{s.out.constant(s.attr<Tensor>("value"))}; }},
+    {"dims", write_dims},
+    {"iota", write_iota},
+    {"convert", [](Step& s) { return Names{s.out.cast(s.in[0], s.dtype, s.node.dtype())}; }},
+    {"view", write_view},
+    {"pad", write_pad, true},
+    {"concat", [](Step& s) { return s.plain("Concat", {{"axis", s.attr<int64_t>("axis")}}); }},
+    {"gather", write_gather},
+    {"reduce", write_reduce, true},
+    {"contract", write_contract, true},
+});
+
+}  // namespace
+
+Names write_reduction(Step& step, std::string_view op, bool keepdims) {
+  const auto& axes = step.attr<Ints>("axes");
+  if (axes.empty()) return step.in;
+  const Name result =
+      step.out.node(op, {step.in[0], step.out.integers(axes)}, {{"keepdims", int64_t{keepdims}}});
+  // Over no elements, a widened type would give its own extreme.
+  const DType narrow = step.node.dtype();
+  const bool is_min = op == "ReduceMin";
+  if (is_float(narrow) || narrow == step.dtype || (!is_min && op != "ReduceMax")) return {result};
+  const Number extreme = scalar::identity(is_min ? scalar::Op::kMinimum : scalar::Op::kMaximum, narrow);
+  return {step.out.node(is_min ? "Min" : "Max", {result, step.out.scalar(step.dtype, extreme.as_double())})};
+}
+
+std::span<const Rule> primitive_rules() { return kRules; }
+
+}  // namespace onefold::onnx::writing
