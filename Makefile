@@ -1,6 +1,6 @@
 # A thin front for CMakePresets.json and scripts/. Pass arguments to the suite with: make bench ARGS=--help
 PYTHON_IN_VENV := .venv/bin/python
-CXX_FILES = $(shell find src tools python bench tests -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find include src tools python bench examples tests -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
 .PHONY: all programs configure test test-full demo bench lint format
 .NOTPARALLEL:

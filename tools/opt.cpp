@@ -10,7 +10,6 @@
 #include "driver/source.h"
 #include "graph/analysis.h"
 #include "graph/print.h"
-#include "ofir/ofir.h"
 #include "onnx/export.h"
 #include "passes/instruments.h"
 
@@ -66,10 +65,8 @@ Status opt_command(const Arguments& arguments) {
     return Status::kDone;
   }
   const std::string& output = arguments.output;
-  const bool to_onnx = output.ends_with(".onnx");
-  if (!output.empty() && !to_onnx && !output.ends_with(".ofir"))
-    throw InvalidInput("the output '{}' must be named .ofir or .onnx", output);
-  if (arguments.external_data && !to_onnx) throw InvalidInput("--external-data needs an output named .onnx");
+  if (arguments.external_data && !output.ends_with(".onnx"))
+    throw InvalidInput("--external-data needs an output named .onnx");
 
   passes::Context context = driver::pass_context(arguments.options);
   const std::vector<passes::Pass> pipeline = chosen_passes(arguments, context);
@@ -89,8 +86,9 @@ Status opt_command(const Arguments& arguments) {
     report.emplace_back("text", text);
     if (!arguments.json) std::fwrite(text.data(), 1, text.size(), stdout);
   } else {
-    const std::optional<std::string> weights =
-        to_onnx ? onnx::export_model(after, output, arguments.external_data) : ofir::save(after, output);
+    const std::optional<std::string> weights = arguments.external_data
+                                                   ? onnx::export_model(after, output, true)
+                                                   : driver::write_module(after, output);
     report.insert(report.begin(), {{"output", output}, {"weights", weights ? Json(*weights) : Json()}});
     if (!arguments.json) {
       say("Wrote {}{}: {}, from {}.", output, weights ? " and " + *weights : "",

@@ -1,5 +1,6 @@
 // Modules: checking, comparing, evaluating, reading and writing them.
 #include "base/error.h"
+#include "driver/source.h"
 #include "gil.h"
 #include "graph/equal.h"
 #include "graph/print.h"
@@ -49,9 +50,9 @@ Module parse(const std::string& text) {
   return ofir::parse(text);
 }
 
-void save_text(const Module& module, const std::string& path) {
+void save_module(const Module& module, const std::string& path) {
   const WithoutGil released;
-  ofir::save(module, path);
+  driver::write_module(module, path);
 }
 
 }  // namespace
@@ -68,7 +69,7 @@ void define_modules(nb::module_& module) {
       module, "module_hash",
       +[](const Module& given) { return static_cast<int64_t>(graph::structural_hash(given)); });
   def(module, "parse", parse);
-  def(module, "save_text", save_text);
+  def(module, "save_module", save_module);
   def(module, "verify", verify);
   def(module, "evaluate", evaluate);
 }

@@ -4,6 +4,7 @@
 #include "graph/analysis.h"
 #include "graph/ports.h"
 #include "ofir/ofir.h"
+#include "onnx/export.h"
 #include "runtime/fold.h"
 
 namespace onefold::driver {
@@ -33,6 +34,12 @@ graph::Module read_model(const onnx::Source& source, const Options& options) {
   if (!module.functions.contains("main"))
     throw InvalidModel("{} has no function 'main'", source.path.empty() ? "the model" : source.path);
   return module;
+}
+
+std::optional<std::string> write_module(const graph::Module& module, const std::string& path) {
+  if (path.ends_with(".onnx")) return onnx::export_model(module, path);
+  if (path.ends_with(".ofir")) return ofir::save(module, path);
+  throw InvalidInput("the output '{}' must be named .ofir or .onnx", path);
 }
 
 std::vector<std::string> files_beside(const onnx::Source& source) {

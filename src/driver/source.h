@@ -1,6 +1,7 @@
 // A model that is not yet compiled, whether it is ONNX or our own text.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,10 @@ bool is_text(const onnx::Source& source);
 graph::Module read_module(const onnx::Source& source, const Options& options = {});
 // The same, but a module with no function "main" is refused.
 graph::Module read_model(const onnx::Source& source, const Options& options = {});
+
+// As ONNX or as text, by the name's ending, which must be .onnx or .ofir. Gives the path of the file of
+// weights, if there is one.
+std::optional<std::string> write_module(const graph::Module& module, const std::string& path);
 
 // The other files that read_module would open.
 std::vector<std::string> files_beside(const onnx::Source& source);

@@ -36,11 +36,6 @@ void write_text(const graph::Listing& listing, const std::string& tag, const fs:
 }  // namespace
 
 std::optional<std::string> save(const graph::Module& module, const std::string& path) {
-  // Nothing can lie beside a device such as /dev/stdout.
-  if (std::error_code absent; fs::exists(path, absent) && !fs::is_regular_file(path, absent)) {
-    write_file(path, graph::to_string(module));
-    return std::nullopt;
-  }
   const graph::Listing listing = graph::list_module(module);
   if (listing.weights.empty()) {
     write_file(path, listing.text());

@@ -1,6 +1,6 @@
 #include "ops/annotation.h"
 
-#include "ops/rules.h"
+#include "base/error.h"
 
 namespace onefold::ops {
 namespace {
@@ -14,8 +14,8 @@ graph::Value expand_on_device(graph::Call& call) { return annotated(call, "devic
 graph::Value expand_region(graph::Call& call) { return annotated(call, "backend"); }
 
 graph::Value expand_in_storage(graph::Call& call) {
-  require_inputs(call, 1);
-  return call.inputs[0];
+  if (call.inputs.size() != 1) throw InvalidModel("expected 1 input, not {}", call.inputs.size());
+  return call.inputs[0];  // It may be a tuple.
 }
 
 }  // namespace

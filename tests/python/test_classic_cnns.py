@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 
 from compare import assert_compiles_to, onnxruntime_outputs
 from onefold._race.agreement import FLOAT32_BOUND, relative_error
+from round_trips import assert_model_survives
 
 LIGHT_MODELS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 NAMES = [
@@ -125,3 +126,7 @@ def test_seeded_weights_carry_the_image_to_the_logits(network):
 @pytest.mark.parametrize("opt_level", [0, 3])
 def test_matches_onnxruntime(network, opt_level):
     assert_compiles_to(network.path, network.input_sets[:1], network.expected_sets[:1], opt_level=opt_level)
+
+
+def test_survives_the_text_form_and_export(network):
+    assert_model_survives(network.path, network.input_sets[:1], network.expected_sets[:1])

@@ -67,7 +67,7 @@ def as_array(value):
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
-def compile_case(case, inputs, opt_level, fixed):
+def with_constants(case, inputs, fixed):
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
     shapes = {
@@ -78,7 +78,7 @@ def compile_case(case, inputs, opt_level, fixed):
     }
     for name in shapes & inputs.keys():
         model.graph.initializer.append(numpy_helper.from_array(as_array(inputs[name]), name))
-    return onefold.compile(model, opt_level=opt_level, threads=1, cache=False)
+    return model
 
 
 def compare(case, found, wanted):
@@ -94,7 +94,8 @@ def compare(case, found, wanted):
 def run_case(case, opt_level, fixed):
     for values, outputs in case.data_sets:
         inputs = {port.name: value for port, value in zip(case.model.graph.input, values, strict=True)}
-        model = compile_case(case, inputs, opt_level, fixed)
+        source = with_constants(case, inputs, fixed)
+        model = onefold.compile(source, opt_level=opt_level, threads=1, cache=False)
         results = model(*(as_array(inputs[port.name]) for port in model.inputs))
         for found, wanted in zip(results, outputs, strict=True):
             compare(case, found, as_array(wanted))

@@ -74,7 +74,10 @@ def reduction(draw, shape):
     return f"Reduce{name}<keepdims={draw.randint(0, 1)}>(x, axes)", {"axes": axes}
 
 
-@pytest.mark.parametrize("make", [conv, conv_transpose, pool, strided_slice, pad, resize, reduction])
+MAKERS = [conv, conv_transpose, pool, strided_slice, pad, resize, reduction]
+
+
+@pytest.mark.parametrize("make", MAKERS)
 def test_random_attributes(make):
     for trial in range(TRIALS):
         draw = random.Random(trial)

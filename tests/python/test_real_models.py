@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from compare import assert_compiles_to, onnxruntime_outputs
+from round_trips import assert_model_survives
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
 import models
@@ -28,3 +29,7 @@ def reference(request):
 @pytest.mark.parametrize("opt_level", [0, 3])
 def test_matches_onnxruntime(reference, opt_level):
     assert_compiles_to(*reference, opt_level=opt_level)
+
+
+def test_survives_the_text_form_and_export(reference):
+    assert_model_survives(*reference)

@@ -30,11 +30,11 @@ def load(path: str | os.PathLike[str]) -> Module:
 
 
 def save(module: Module | Function, path: str | os.PathLike[str]) -> None:
-    """Writes an .ofir file, whole or not at all. Large tensors go beside it, to PATH.weights."""
-    name = _path(path)
-    if not name.endswith(".ofir"):
-        raise InvalidInput(f"'{name}' must end in .ofir")
-    core.save_text(as_module(module), name)
+    """Writes an .ofir or an .onnx file, whole or not at all.
+
+    Large tensors go beside a text, to PATH.weights; those of an ONNX model over 2 GB go to PATH.data.
+    """
+    core.save_module(as_module(module), _path(path))
 
 
 def _path(path: object) -> str:
