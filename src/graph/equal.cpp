@@ -6,6 +6,7 @@
 
 #include "base/integer.h"
 #include "graph/effects.h"
+#include "graph/specialize.h"
 
 namespace onefold::graph {
 namespace {
@@ -77,6 +78,8 @@ bool structural_equal(const Attrs& a, const Attrs& b) {
 // Nodes are listed in an order that follows from the structure, so equal functions agree place by place.
 bool structural_equal(const Function& a, const Function& b) {
   if (&a == &b) return true;
+  if (const FunctionPtr numbered = with_numbered_sizes(a)) return structural_equal(*numbered, b);
+  if (const FunctionPtr numbered = with_numbered_sizes(b)) return structural_equal(a, *numbered);
   if (!structural_equal(a.attrs.without(kBoundaryKey), b.attrs.without(kBoundaryKey)) ||
       !std::ranges::equal(a.params, b.params, {}, &Node::type, &Node::type))
     return false;
@@ -116,6 +119,7 @@ size_t structural_hash(const Attrs& attrs) {
 }
 
 size_t structural_hash(const Function& function) {
+  if (const FunctionPtr numbered = with_numbered_sizes(function)) return structural_hash(*numbered);
   Numbering numbering;
   const auto hash_operand = [&](const Value& operand) {
     const auto place = numbering.find(operand.get());

@@ -72,6 +72,10 @@ void reserve_size_name(std::string_view name) {
   }
 }
 
+bool is_fresh_size(const sym::Expr& size) {
+  return is_bindable(size) && size.atom()->name.starts_with(kFreshPrefix);
+}
+
 Type with_fresh_sizes(Type type, sym::Exprs& made) {
   for (sym::Expr& size : type.shape) {
     if (size == unknown_size()) size = made.emplace_back(fresh_size());

@@ -15,6 +15,7 @@ namespace onefold::graph {
 const sym::Expr& unknown_size();
 // A symbol that no other call gives.
 sym::Expr fresh_size();
+bool is_fresh_size(const sym::Expr& size);
 // For a symbol that was read from a text: fresh_size() will not give its name.
 void reserve_size_name(std::string_view name);
 // Puts fresh symbols for the unknown sizes of a tensor, or of a tuple's tensors, and adds them to `made`.

@@ -24,7 +24,13 @@ bool has_index_map(const Attrs& attrs) {
   return found;
 }
 
-FunctionPtr replace_sizes(const FunctionPtr& function, const sym::Bindings& sizes) {
+// Whether a nested function's own symbols are replaced too.
+enum class Reach : uint8_t { kFreeSymbols, kEverywhere };
+
+Value replace_sizes(const Value& node, Values inputs, const sym::Bindings& sizes, Reach reach);
+
+FunctionPtr replace_sizes(const FunctionPtr& function, const sym::Bindings& sizes,
+                          Reach reach = Reach::kFreeSymbols) {
   std::unordered_map<Value, Value> renamed;
   bool changed = false;
   Values params;
@@ -37,7 +43,7 @@ FunctionPtr replace_sizes(const FunctionPtr& function, const sym::Bindings& size
   for (const Value& node : function->nodes) {
     Values inputs;
     for (const Value& input : node->inputs) inputs.push_back(renamed.at(input));
-    changed |= (renamed[node] = with_sizes(node, std::move(inputs), sizes)) != node;
+    changed |= (renamed[node] = replace_sizes(node, std::move(inputs), sizes, reach)) != node;
   }
   std::vector<Check> checks = function->checks;
   for (Check& check : checks) {
@@ -49,10 +55,15 @@ FunctionPtr replace_sizes(const FunctionPtr& function, const sym::Bindings& size
                  : function;
 }
 
+sym::Exprs own_sizes(const Function& function) {
+  sym::Exprs own = entry_sizes(types_of(function.params));
+  for (const Value& node : function.nodes) std::ranges::copy(bound_sizes(*node), std::back_inserter(own));
+  return own;
+}
+
 // What the function binds hides the symbols of the same names outside it.
 FunctionPtr replace_outer_sizes(const FunctionPtr& function, sym::Bindings sizes) {
-  sym::Exprs own = entry_sizes(types_of(function->params));
-  for (const Value& node : function->nodes) std::ranges::copy(bound_sizes(*node), std::back_inserter(own));
+  const sym::Exprs own = own_sizes(*function);
   std::erase_if(sizes, [&](const auto& binding) { return std::ranges::count(own, binding.first) > 0; });
   for (const auto& [symbol, value] : sizes) {
     const auto is_hidden = [&value](const sym::Expr& inner) { return sym::depends_on(value, inner); };
@@ -60,6 +71,38 @@ FunctionPtr replace_outer_sizes(const FunctionPtr& function, sym::Bindings sizes
       throw Unsupported("a nested function gives {} another meaning", value.str());
   }
   return sizes.empty() ? function : replace_sizes(function, sizes);
+}
+
+Value replace_sizes(const Value& node, Values inputs, const sym::Bindings& sizes, Reach reach) {
+  std::optional<Attrs> changed;
+  for (const auto& [key, value] : node->attrs.entries()) {
+    const auto set = [&, &key = key](const auto& old, const auto& next) {
+      if (next != old) changed = changed.value_or(node->attrs).with(key, next);
+    };
+    if (const auto* list = std::get_if<sym::Exprs>(&value)) {
+      set(*list, sym::substitute(*list, sizes));
+    } else if (const auto* type = std::get_if<Type>(&value); type != nullptr && !node->is(kGlobal)) {
+      set(*type, substitute(*type, sizes));
+    } else if (const auto* function = std::get_if<FunctionPtr>(&value);
+               function != nullptr && (node->is(kCall) || has_bodies(*node))) {
+      set(*function, node->is(kCall) || reach == Reach::kEverywhere ? replace_sizes(*function, sizes, reach)
+                                                                    : replace_outer_sizes(*function, sizes));
+    }
+  }
+  if (has_index_map(node->attrs) && (changed || types_of(inputs) != types_of(node->inputs)))
+    throw Unsupported("{} has an index map over other sizes", describe(*node));
+  return changed ? remake(node, std::move(inputs), std::move(*changed))
+                 : with_inputs(node, std::move(inputs));
+}
+
+void number_fresh_sizes(const Function& function, sym::Bindings& numbers) {
+  for (const sym::Expr& size : own_sizes(function)) {
+    if (is_fresh_size(size) && sym::substitute(size, numbers) == size)
+      numbers.emplace_back(size, sym::symbol(fmt::format("#{}", numbers.size())));
+  }
+  for (const Value& node : function.nodes) {
+    for (const FunctionPtr& inner : functions_in(*node)) number_fresh_sizes(*inner, numbers);
+  }
 }
 
 // How many of the node's last inputs are captures, which go to its functions' last parameters.
@@ -72,26 +115,19 @@ size_t capture_count(const Node& node) {
 }  // namespace
 
 Value with_sizes(const Value& node, Values inputs, const sym::Bindings& sizes) {
-  if (sizes.empty()) return with_inputs(node, std::move(inputs));
-  std::optional<Attrs> changed;
-  for (const auto& [key, value] : node->attrs.entries()) {
-    const auto set = [&, &key = key](const auto& old, const auto& next) {
-      if (next != old) changed = changed.value_or(node->attrs).with(key, next);
-    };
-    if (const auto* list = std::get_if<sym::Exprs>(&value)) {
-      set(*list, sym::substitute(*list, sizes));
-    } else if (const auto* type = std::get_if<Type>(&value); type != nullptr && !node->is(kGlobal)) {
-      set(*type, substitute(*type, sizes));
-    } else if (const auto* function = std::get_if<FunctionPtr>(&value);
-               function != nullptr && (node->is(kCall) || has_bodies(*node))) {
-      set(*function,
-          node->is(kCall) ? replace_sizes(*function, sizes) : replace_outer_sizes(*function, sizes));
-    }
+  return sizes.empty() ? with_inputs(node, std::move(inputs))
+                       : replace_sizes(node, std::move(inputs), sizes, Reach::kFreeSymbols);
+}
+
+FunctionPtr with_numbered_sizes(const Function& function) {
+  sym::Bindings numbers;
+  number_fresh_sizes(function, numbers);
+  if (numbers.empty()) return nullptr;
+  try {
+    return replace_sizes(std::make_shared<Function>(function), numbers, Reach::kEverywhere);
+  } catch (const Unsupported&) {
+    return nullptr;
   }
-  if (has_index_map(node->attrs) && (changed || types_of(inputs) != types_of(node->inputs)))
-    throw Unsupported("{} has an index map over other sizes", describe(*node));
-  return changed ? remake(node, std::move(inputs), std::move(*changed))
-                 : with_inputs(node, std::move(inputs));
 }
 
 Value without_captures(const Value& node, const std::function<bool(const Value&, bool)>& drop) {

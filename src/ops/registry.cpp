@@ -14,9 +14,9 @@
 #include "ops/annotation.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
+#include "ops/host.h"
 #include "ops/index_range.h"
 #include "ops/loop_function.h"
-#include "ops/host.h"
 #include "ops/matmul.h"
 #include "ops/normalization.h"
 #include "ops/reduction.h"
@@ -117,6 +117,11 @@ struct DefinedOp : Op {
 Value expand_user_op(graph::Call& call) {
   Value result = static_cast<const DefinedOp*>(call.op)->definition.expand(call);
   if (result == nullptr) throw InvalidInput("the expansion of {} gave no value", call.op->name);
+  for (const Value& node : graph::post_order({result}, call.inputs)) {
+    if (!runs_on_host(*node)) continue;
+    throw Unsupported("the expansion of {} uses '{}', which no kernel can compute: make it a function",
+                      call.op->name, node->op->name);
+  }
   return result;
 }
 

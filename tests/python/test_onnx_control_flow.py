@@ -1,9 +1,12 @@
 """Branches, loops, sequences and sizes that depend on data, against ONNX Runtime."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import onefold
+from onefold import ir
 from onnx_text import assert_agrees, build, f32, parse, seeded
 
 
@@ -198,6 +201,23 @@ def test_a_saved_model_agrees_with_onnx_runtime(name, opt_level, tmp_path):
         assert_agrees(
             model, loaded, {port.name: x for port, x in zip(model.graph.input, values, strict=True)}
         )
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_text_form_and_the_evaluator_agree_with_onnx_runtime(name):
+    graph, runs = MODELS[name]
+    model = parse(graph, **CONSTANTS)
+    imported = ir.from_onnx(model)
+    parsed = ir.parse(str(imported))
+    assert ir.structural_equal(parsed, imported)
+    inputs = {port.name: x for port, x in zip(model.graph.input, runs[0], strict=True)}
+    assert_agrees(model, lambda *values: ir.evaluate(parsed, *values), inputs)
+
+
+def test_the_example_in_the_manual():
+    text = (Path(__file__).parents[2] / "docs" / "control-flow.md").read_text().split("```")[1]
+    (result,) = build(ir.parse(text))(i64(3), f32([1, -2]))
+    np.testing.assert_array_equal(result, [8, -16])
 
 
 @pytest.mark.parametrize(

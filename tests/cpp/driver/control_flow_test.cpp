@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "driver/compile.h"
 #include "driver/pipeline.h"
+#include "graph/equal.h"
+#include "ofir/ofir.h"
+#include "ops/registry.h"
 #include "runtime/model.h"
 #include "runtime/validate.h"
 #include "support/programs.h"
@@ -269,8 +272,7 @@ TEST_F(ControlFlow, AFrontEndCanOptimiseMutuallyRecursiveFunctions) {
       countdown("even", image->type, [&](const Value& y) { return ops::sigmoid(layer(y)); });
 
   Module optimised = module;
-  for (const char* name :
-       {"SimplifyInference", "AlterOpLayout", "FuseOps"}) {
+  for (const char* name : {"SimplifyInference", "AlterOpLayout", "FuseOps"}) {
     optimised = driver::find_pass(name)(optimised, driver::pass_context({}));
     graph::verify(optimised);
   }
@@ -281,6 +283,26 @@ TEST_F(ControlFlow, AFrontEndCanOptimiseMutuallyRecursiveFunctions) {
   const Tensors inputs{data({integer(3)})[0], data({weights({1, 4, 5, 5})})[0]};
   expect_agreement(ops::evaluate(optimised, inputs), ops::evaluate(module, inputs), 1e-4);
   expect_agreement(compiled(optimised).run(inputs), ops::evaluate(module, inputs), 1e-4);
+}
+
+TEST_F(ControlFlow, AUsersOperatorCannotHideTheHost) {
+  const graph::Op& op =
+      ops::define_op({.name = "test.found", .signature = "x", .expand = [](graph::Call& call) {
+                        return ops::nonzero(call.tensor(0));
+                      }});
+  EXPECT_THAT([&] { ops::build(op, {x}); }, ThrowsMessage<Unsupported>(HasSubstr("uses 'nonzero'")));
+}
+
+TEST(RandomPrograms, TwoBuildsAndAParsedTextAreEqual) {
+  for (unsigned seed = 0; seed < 50; ++seed) {
+    const Module module = RandomProgram(seed).build();
+    const std::string text = graph::to_string(module);
+    for (const Module& same : {RandomProgram(seed).build(), ofir::parse(text)}) {
+      EXPECT_TRUE(structural_equal(module, same)) << text;
+      EXPECT_EQ(structural_hash(module), structural_hash(same));
+    }
+    EXPECT_FALSE(structural_equal(module, RandomProgram(seed + 1).build()));
+  }
 }
 
 TEST(RandomPrograms, CompiledOnesGiveWhatTheEvaluatorGives) {
