@@ -101,6 +101,7 @@ void number_fresh_sizes(const Function& function, sym::Bindings& numbers) {
       numbers.emplace_back(size, sym::symbol(fmt::format("#{}", numbers.size())));
   }
   for (const Value& node : function.nodes) {
+    if (!has_bodies(*node) && !node->is(kCall)) continue;  // A loop function's symbols are all its own.
     for (const FunctionPtr& inner : functions_in(*node)) number_fresh_sizes(*inner, numbers);
   }
 }
