@@ -52,21 +52,24 @@ std::vector<Tensor> Context::run(std::span<const Tensor> inputs, const RunOption
   return run_bound(inputs, options.out, options.profile == nullptr ? nullptr : options.profile->data());
 }
 
-std::vector<Tensor> Context::run_stage(std::span<const Tensor> inputs, const Ints& symbols, LaunchProfile* profile) {
+std::vector<Tensor> Context::run_stage(std::span<const Tensor> inputs, const Ints& symbols,
+                                       LaunchProfile* profile) {
   if (sizes_.empty() || symbols != symbols_) {
-    bind(evaluate_sizes(stage_, symbols));
+    bind(sizes_from_symbols(stage_, symbols));
     symbols_ = symbols;
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Port& port = stage_.inputs[i];
     if (fits(inputs[i], port)) continue;
-    throw InvalidInput("{} is {}{}, but its type is {}, with the sizes {}", port.name, name(inputs[i].dtype()),
-                       to_string(inputs[i].shape()), describe(stage_, port), to_string(shape_of(port, sizes_)));
+    throw InvalidInput("{} is {}{}, but its type is {}, with the sizes {}", port.name,
+                       name(inputs[i].dtype()), to_string(inputs[i].shape()), describe(stage_, port),
+                       to_string(shape_of(port, sizes_)));
   }
   return run_bound(inputs, {}, profile);
 }
 
-std::vector<Tensor> Context::run_bound(std::span<const Tensor> inputs, std::span<const std::optional<Tensor>> out, LaunchProfile* profile) {
+std::vector<Tensor> Context::run_bound(std::span<const Tensor> inputs,
+                                       std::span<const std::optional<Tensor>> out, LaunchProfile* profile) {
   std::vector<Tensor> outputs = make_outputs(inputs, out);
   std::vector<Tensor> aligned;
   if (!std::ranges::all_of(inputs, is_aligned)) inputs = aligned = aligned_copies(inputs);
@@ -88,8 +91,7 @@ bool Context::is_bound_to(std::span<const Tensor> inputs) const {
 
 void Context::bind(Ints sizes) {
   sizes_.clear();  // In case an allocation fails.
-  const int64_t stride =
-      checked_mul((sizes[stage_.scratch_bytes] / kSharingDistance) + 1, kSharingDistance);
+  const int64_t stride = checked_mul((sizes[stage_.scratch_bytes] / kSharingDistance) + 1, kSharingDistance);
   grow(scratch_, checked_mul(stride, threads_));
   grow(arena_, sizes[stage_.workspace_bytes]);
 
@@ -159,7 +161,8 @@ void Context::launch_all(LaunchProfile* profile) {
     if (profile != nullptr) {
       const std::chrono::duration<double> elapsed = Clock::now() - start;
       LaunchProfile& sum = profile[i];
-      sum = {sum.seconds + elapsed.count(), sum.tasks + step.job.tasks, sum.flops + sizes_[launch.flops], sum.bytes + sizes_[launch.bytes]};
+      sum = {sum.seconds + elapsed.count(), sum.tasks + step.job.tasks, sum.flops + sizes_[launch.flops],
+             sum.bytes + sizes_[launch.bytes]};
     }
   }
 }

@@ -29,8 +29,7 @@ std::string input_shapes(const Stage& stage, std::span<const Tensor> inputs) {
   return shapes;
 }
 
-[[noreturn]] void refuse(const Stage& stage, const Port& port, const Tensor& given,
-                         std::string_view cause) {
+[[noreturn]] void refuse(const Stage& stage, const Port& port, const Tensor& given, std::string_view cause) {
   throw InvalidInput("input '{}' is {}{}, but the model wants {}: {}", port.name, name(given.dtype()),
                      to_string(given.shape()), describe(stage, port), cause);
 }
@@ -139,12 +138,13 @@ Ints evaluate_sizes(const Stage& stage, std::span<const Tensor> inputs) {
   }
 }
 
-Ints evaluate_sizes(const Stage& stage, const Ints& symbols) {
+Ints sizes_from_symbols(const Stage& stage, const Ints& symbols) {
   try {
     return checked_sizes(stage, symbols);
   } catch (const Error& error) {
     std::string values;
-    for (size_t i = 0; i < symbols.size(); ++i) append_item(values, fmt::format("{} is {}", stage.symbols[i], symbols[i]));
+    for (size_t i = 0; i < symbols.size(); ++i)
+      append_item(values, fmt::format("{} is {}", stage.symbols[i], symbols[i]));
     throw InvalidInput("the sizes do not fit the model ({}): {}", values, error.what());
   }
 }

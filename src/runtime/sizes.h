@@ -25,7 +25,7 @@ size_t input_position(const Stage& stage, std::string_view name);
 Ints evaluate_sizes(const Stage& stage, std::span<const Tensor> inputs);
 
 // The same for a stage of a procedure, which is told its symbols.
-Ints evaluate_sizes(const Stage& stage, const Ints& symbols);
+Ints sizes_from_symbols(const Stage& stage, const Ints& symbols);
 
 Ints shape_of(const Port& port, const Ints& sizes);
 
