@@ -267,6 +267,7 @@ struct Options {
   std::map<std::string, std::string> config = {};
   std::vector<std::string> disabled_passes = {};
   std::string target = "host";
+  bool fast_math = false;
   std::optional<std::vector<Pass>> pipeline = {};  // In place of the default one.
   int threads = 0;                                 // 0 for all the CPUs that the process may use.
   bool cache = true;                               // Only a file with the default pipeline is ever cached.

@@ -70,6 +70,8 @@ Value* Arithmetic::apply_float(Op op, Value* a, Value* b) const {
           b_.CreateSelect(op == Op::kMinimum ? b_.CreateFCmpOLT(b, a) : b_.CreateFCmpOGT(b, a), b, a);
       return b_.CreateSelect(b_.CreateFCmpUNO(b, b), b, picked);
     }
+    case Op::kLarger:
+      return b_.CreateSelect(b_.CreateFCmpOGT(b, a), b, a);
     case Op::kNegative:
       return b_.CreateFNeg(a);
     case Op::kAbs:
@@ -96,7 +98,7 @@ Value* Arithmetic::apply_float(Op op, Value* a, Value* b) const {
 }
 
 Value* Arithmetic::call_routine(Op op, Value* a, Value* b) const {
-  std::string_view name = scalar::info(op).name;
+  std::string_view name = scalar::info(scalar::exact_form(op)).name;
   if (op == Op::kPower) name = "pow";
   if (op == Op::kRemainder) name = "fmod";
   const auto position = static_cast<size_t>(std::ranges::find(kRoutineNames, name) - kRoutineNames.begin());

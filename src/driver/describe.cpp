@@ -61,6 +61,7 @@ void add_kernels(const LoweredStage& stage, std::span<const runtime::Launch* con
 std::string options_json(const Options& options) {
   return text_of({{"opt_level", options.opt_level},
                   {"target", options.target},
+                  {"fast_math", options.fast_math},
                   {"dims", options.dims},
                   {"shapes", options.shapes},
                   {"config", options.config},
@@ -70,7 +71,8 @@ std::string options_json(const Options& options) {
 std::string explain_json(const Assembly& assembly) {
   const std::vector<const runtime::Launch*> launches = all_launches(assembly.program);
   Json kernels = Json::array();
-  for (const LoweredStage& stage : assembly.stages) add_kernels(stage, std::span(launches).subspan(kernels.size()), kernels);
+  for (const LoweredStage& stage : assembly.stages)
+    add_kernels(stage, std::span(launches).subspan(kernels.size()), kernels);
   const bool is_symbolic = !assembly.program.symbols.empty() || !assembly.workspace_bytes.is_constant();
   return text_of({{"kernels", kernels},
                   {"workspace_bytes", is_symbolic ? Json() : Json(assembly.workspace_bytes.offset())},

@@ -16,7 +16,8 @@ struct Options {
   std::map<std::string, std::string> config;  // Pass options, such as FuseOps.max_depth.
   std::vector<std::string> disabled_passes;
   std::string target = "host";
-  std::string dump_dir;  // Empty for no dumps.
+  bool fast_math = false;  // Requires FastMathTransform.
+  std::string dump_dir;    // Empty for no dumps.
 
   bool operator==(const Options& other) const = default;
 };

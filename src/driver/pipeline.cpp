@@ -34,10 +34,24 @@ const std::vector<passes::Pass>& all_passes() {
                 "Simplifies algebra, and chains of reshapes, transposes, casts and pads"),
       described(passes::raise_operators(),
                 "Recovers layer norm, GELU and attention from their spelled-out forms"),
+      described(passes::canonicalize_ops(), "Rewrites special forms, such as bias_add, into general ones"),
+      described(passes::canonicalize_cast(), "Gives each user of a shared widening cast its own copy"),
+      described(passes::fold_scale_axis(), "BackwardFoldScaleAxis, then ForwardFoldScaleAxis"),
+      described(passes::forward_fold_scale_axis(),
+                "Moves a scale by channel into the weights of the next convolution or matmul"),
+      described(passes::backward_fold_scale_axis(),
+                "Moves a scale by channel into the weights of the previous convolution or matmul"),
       described(passes::fold_batchnorm_to_conv2d(), "Folds a batch norm into the convolution before it"),
+      described(passes::combine_parallel_conv2d(),
+                "Merges convolutions of the same data into one, and a split"),
+      described(passes::combine_parallel_matmul(),
+                "Merges matmuls of the same first factor into one, and a split"),
+      described(passes::convert_layout(), "Gives convolutions and pools the layouts that the caller names"),
       described(passes::alter_op_layout(), "Gives convolutions and pools the layout that the target prefers"),
       described(passes::select_winograd(),
                 "Marks the convolutions that Winograd's method would finish sooner"),
+      described(passes::fast_math_transform(),
+                "Replaces exp, erf, tanh, sigmoid, gelu and softmax by cheaper forms"),
       described(passes::fuse_ops_by_pattern(),
                 "Makes each match of a registered pattern a composite function"),
       described(passes::fuse_ops(), "Groups operators into primitive functions, one for each kernel"),
@@ -59,6 +73,7 @@ std::vector<passes::Pass> default_pipeline() {
   return {
       find_pass("ExpandUserOps"),
       find_pass("Normalize"),
+      find_pass("CanonicalizeOps"),
       // Before any folding, so that a transposed weight becomes a flag of its matmul and not a copy.
       find_pass("SimplifyExpr"),
       find_pass("FoldConstant"),
@@ -74,15 +89,19 @@ std::vector<passes::Pass> default_pipeline() {
       find_pass("FoldConstant"),
       find_pass("EliminateCommonSubexpr"),
       find_pass("SelectWinograd"),
+      find_pass("FastMathTransform"),
       find_pass("FuseOps"),
   };
 }
 
 passes::Context pass_context(const Options& options) {
+  std::vector<std::string> required;
+  if (options.fast_math) required.emplace_back("FastMathTransform");
   return {.opt_level = options.opt_level,
           .target = resolve_target(options.target),
           .config = {options.config.begin(), options.config.end()},
-          .disabled = options.disabled_passes};
+          .disabled = options.disabled_passes,
+          .required = std::move(required)};
 }
 
 graph::Module run_passes(const std::vector<passes::Pass>& pipeline, const graph::Module& module,

@@ -4,14 +4,15 @@
 
 #include <cmath>
 #include <numbers>
-#include <span>
 
+#include "kernels/fast_math.h"
+#include "kernels/polynomial.h"
 #include "kernels/wide_math.h"
 
 namespace onefold::kernels {
 namespace {
 
-using loop::Expr;
+using namespace float32;
 using loop::multiply_add;
 using scalar::Op;
 
@@ -19,25 +20,7 @@ using scalar::Op;
 constexpr double kLn2High = 0.693359375;
 constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
 
-Expr real(double value) { return loop::constant(DType::kF32, value); }
-Expr bits(int64_t value) { return loop::constant(Number::from_int(DType::kI32, value)); }
-Expr absolute(const Expr& x) { return loop::apply(Op::kAbs, {x}); }
-Expr at_most(const Expr& x, double limit) { return loop::apply(Op::kMinimum, {x, real(limit)}); }
-Expr at_least(const Expr& x, double limit) { return loop::apply(Op::kMaximum, {x, real(limit)}); }
 Expr equal(const Expr& x, double value) { return loop::apply(Op::kEqual, {x, real(value)}); }
-
-Expr polynomial(const Expr& x, std::initializer_list<double> coefficients) {
-  const std::span<const double> c(coefficients);
-  Expr sum = real(c.back());
-  for (size_t i = c.size() - 1; i-- > 0;) sum = multiply_add(sum, x, real(c[i]));
-  return sum;
-}
-
-// `magnitude` is not negative.
-Expr with_sign_of(const Expr& x, const Expr& magnitude) {
-  const Expr sign = loop::apply(Op::kAnd, {loop::bitcast(x, DType::kI32), bits(0x80000000)});
-  return loop::bitcast(loop::apply(Op::kOr, {loop::bitcast(magnitude, DType::kI32), sign}), DType::kF32);
-}
 
 // The whole number nearest to x * factor: floats near 1.5 * 2^23 lie 1 apart.
 Expr nearest_whole(const Expr& x, double factor) {
@@ -119,6 +102,10 @@ Expr apply_math(Op op, loop::Exprs operands) {
   if (op == Op::kLog1p) spell_out = log1p;
   if (op == Op::kSin) spell_out = sine;
   if (op == Op::kCos) spell_out = cosine;
+  if (op == Op::kFastExp) spell_out = fast_exp;
+  if (op == Op::kFastExpNonpositive) spell_out = fast_exp_nonpositive;
+  if (op == Op::kFastErf) spell_out = fast_erf;
+  if (op == Op::kFastTanh) spell_out = fast_tanh;
   const DType dtype = operands[0]->dtype;
   if (op == Op::kPower && is_float(dtype) && dtype != DType::kF64) {
     return loop::convert(

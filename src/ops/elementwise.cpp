@@ -25,16 +25,22 @@ Value expand_scalar_op(Call& call, scalar::Op op) {
   return map_at(shape, op, call.inputs);
 }
 
+std::string_view summary_of(const scalar::OpInfo& row) {
+  if (row.op == kLarger) return "where(b > a, b, a): a maximum that does not test for NaN.";
+  if (row.op == kFastExpNonpositive) return "fast_exp, for operands that are known not to be positive.";
+  if (scalar::exact_form(row.op) != row.op) return "Element by element, within 1e-4.";
+  return row.arity == 1 ? "Element by element." : "Element by element, with NumPy's broadcasting.";
+}
+
 graph::Op named_after(scalar::Op op, Value (*expand)(Call&)) {
   const scalar::OpInfo& row = scalar::info(op);
   constexpr auto kInputs = std::to_array<std::string_view>({"x", "a, b", "condition, a, b"});
-  return {
-      .name = row.name,
-      .kind = row.arity == 1 ? OpKind::kElementwise : OpKind::kBroadcast,
-      .expand = expand,
-      .commutative = row.commutative,
-      .signature = kInputs.at(row.arity - 1),
-      .summary = row.arity == 1 ? "Element by element." : "Element by element, with NumPy's broadcasting."};
+  return {.name = row.name,
+          .kind = row.arity == 1 ? OpKind::kElementwise : OpKind::kBroadcast,
+          .expand = expand,
+          .commutative = row.commutative,
+          .signature = kInputs.at(row.arity - 1),
+          .summary = summary_of(row)};
 }
 
 template <size_t... kOps>
@@ -67,13 +73,15 @@ Value float_operand(const Call& call) {
   return widened(call.inputs[0]);
 }
 
+template <scalar::Op kExpForm>
 Value expand_sigmoid(Call& call) {
   const Value x = float_operand(call);
   const Value one = literal(x->dtype(), 1);
-  const Value result = map(kDivide, {one, map(kAdd, {map(kExp, {map(kNegative, {x})}), one})});
+  const Value result = map(kDivide, {one, map(kAdd, {map(kExpForm, {map(kNegative, {x})}), one})});
   return converted(result, call.inputs[0]->dtype());
 }
 
+template <scalar::Op kErfForm, scalar::Op kTanhForm>
 Value expand_gelu(Call& call) {
   const Value x = float_operand(call);
   const auto times = [](const Value& v, double c) { return map(kMultiply, {v, literal(v->dtype(), c)}); };
@@ -82,11 +90,29 @@ Value expand_gelu(Call& call) {
   if (call.attrs.flag("tanh")) {
     // sqrt(2 / pi) * (x + 0.044715 x^3)
     const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    curve = map(kTanh, {map(kMultiply, {x, plus(times(map(kMultiply, {x, x}), slope * 0.044715), slope)})});
+    curve =
+        map(kTanhForm, {map(kMultiply, {x, plus(times(map(kMultiply, {x, x}), slope * 0.044715), slope)})});
   } else {
-    curve = map(kErf, {times(x, std::numbers::sqrt2 / 2)});
+    curve = map(kErfForm, {times(x, std::numbers::sqrt2 / 2)});
   }
   return converted(map(kMultiply, {times(x, 0.5), plus(curve, 1)}), call.inputs[0]->dtype());
+}
+
+Value expand_bias_add(Call& call) {
+  require_inputs(call, 2);
+  const Value& x = call.inputs[0];
+  const Value& bias = call.inputs[1];
+  const int64_t axis = axis_of(call, x);
+  if (bias->rank() != 1) throw InvalidModel("the bias is {}, not a vector", bias->type.str());
+  call.require_equal(bias->shape()[0], x->shape()[axis], "the bias's length and the channel count");
+  return map(kAdd, {x, prim::view(bias, x->shape(), {sym::axes(x->shape())[axis]})});
+}
+
+Value expand_dropout(Call& call) {
+  require_inputs(call, 1);
+  const double rate = call.attrs.get<double>("rate");
+  if (rate >= 0 && rate < 1) return prim::convert(call.inputs[0], call.inputs[0]->dtype());
+  throw InvalidModel("the rate must be at least 0 and below 1, not {}", rate);
 }
 
 }  // namespace
@@ -109,14 +135,34 @@ const graph::Op kClip{.name = "clip",
                       .summary = "minimum(maximum(x, low), high), with bounds of rank 0."};
 const graph::Op kSigmoid{.name = "sigmoid",
                          .kind = OpKind::kElementwise,
-                         .expand = expand_sigmoid,
+                         .expand = expand_sigmoid<kExp>,
                          .signature = "x",
                          .summary = "1 / (1 + exp(-x))."};
 const graph::Op kGelu{.name = "gelu",
                       .kind = OpKind::kElementwise,
-                      .expand = expand_gelu,
+                      .expand = expand_gelu<kErf, kTanh>,
                       .signature = "x; tanh: flag = false",
                       .summary = "x / 2 * (1 + erf(x / sqrt(2))), or its usual approximation by tanh."};
+const graph::Op kFastSigmoid{.name = "fast_sigmoid",
+                             .kind = OpKind::kElementwise,
+                             .expand = expand_sigmoid<kFastExp>,
+                             .signature = "x",
+                             .summary = "sigmoid, within 1e-4."};
+const graph::Op kFastGelu{.name = "fast_gelu",
+                          .kind = OpKind::kElementwise,
+                          .expand = expand_gelu<kFastErf, kFastTanh>,
+                          .signature = "x; tanh: flag = false",
+                          .summary = "gelu, within 1e-4."};
+const graph::Op kBiasAdd{.name = "bias_add",
+                         .kind = OpKind::kBroadcast,
+                         .expand = expand_bias_add,
+                         .signature = "x, bias; axis: int = 1",
+                         .summary = "x + bias, where bias is a vector along `axis`."};
+const graph::Op kDropout{.name = "dropout",
+                         .kind = OpKind::kElementwise,
+                         .expand = expand_dropout,
+                         .signature = "x; rate: float = 0.5",
+                         .summary = "x itself, as at inference."};
 
 const graph::Op& elementwise_op(scalar::Op op) {
   static const auto table = make_table(std::make_index_sequence<kScalarOps>());
@@ -145,5 +191,11 @@ Value clip(Value x, Value low, Value high) {
 Value sigmoid(Value x) { return make(kSigmoid, {std::move(x)}); }
 
 Value gelu(Value x, bool by_tanh) { return make(kGelu, {std::move(x)}, {{"tanh", int64_t{by_tanh}}}); }
+
+Value bias_add(Value x, Value bias, int64_t axis) {
+  return make(kBiasAdd, {std::move(x), std::move(bias)}, {{"axis", axis}});
+}
+
+Value dropout(Value x, double rate) { return make(kDropout, {std::move(x)}, {{"rate", rate}}); }
 
 }  // namespace onefold::ops

@@ -39,4 +39,16 @@ Value sigmoid(Value x);
 extern const graph::Op kGelu;  // tanh (flag)
 Value gelu(Value x, bool by_tanh);
 
+// What FastMathTransform puts in their places.
+extern const graph::Op kFastSigmoid;
+extern const graph::Op kFastGelu;
+
+// x + bias, where bias is a vector along `axis`.
+extern const graph::Op kBiasAdd;  // axis
+Value bias_add(Value x, Value bias, int64_t axis);
+
+// x itself, as at inference.
+extern const graph::Op kDropout;  // rate
+Value dropout(Value x, double rate);
+
 }  // namespace onefold::ops

@@ -19,12 +19,14 @@ Value root_with_epsilon(const Call& call, const Value& variance) {
   return map(kSqrt, {map(kAdd, {variance, literal(variance->dtype(), call.attrs.get<double>("epsilon"))})});
 }
 
+template <scalar::Op kMaximumForm, scalar::Op kExpForm>
 Value expand_softmax(Call& call) {
   require_inputs(call, 1);
   require_float(call.inputs[0]);
   const Value x = widened(call.inputs[0]);
   const Ints& axes = axes_of(call, x);
-  const Value powers = map(kExp, {map_at(x->shape(), kSubtract, {x, prim::reduce(kMaximum, x, axes)})});
+  const Value powers =
+      map(kExpForm, {map_at(x->shape(), kSubtract, {x, prim::reduce(kMaximumForm, x, axes)})});
   const Value result = map_at(x->shape(), kMultiply, {powers, reciprocal(prim::reduce(kAdd, powers, axes))});
   return converted(result, call.inputs[0]->dtype());
 }
@@ -75,9 +77,15 @@ Value expand_batch_norm(Call& call) {
 
 const graph::Op kSoftmax{.name = "softmax",
                          .kind = OpKind::kNormalization,
-                         .expand = expand_softmax,
+                         .expand = expand_softmax<kMaximum, kExp>,
                          .signature = "x; axes: ints",
                          .summary = "exp(x) over its sum along the axes."};
+// The maximum may pass over a NaN, which reaches the whole row through the sum.
+const graph::Op kFastSoftmax{.name = "fast_softmax",
+                             .kind = OpKind::kNormalization,
+                             .expand = expand_softmax<kLarger, kFastExpNonpositive>,
+                             .signature = "x; axes: ints",
+                             .summary = "softmax, within 1e-4."};
 const graph::Op kLayerNorm{
     .name = "layer_norm",
     .kind = OpKind::kNormalization,

@@ -8,6 +8,8 @@ namespace onefold::ops {
 // exp(x - max) / sum over the axes. A row of -inf gives NaN.
 extern const graph::Op kSoftmax;  // axes
 Value softmax(Value x, Ints axes);
+// What FastMathTransform puts in its place.
+extern const graph::Op kFastSoftmax;
 
 // (x - mean) / sqrt(variance + epsilon) * scale + bias over the axes from `axis` on. Scale and bias broadcast
 // to x.

@@ -76,6 +76,7 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &kAvgPool2d,
     &kAvgPool3d,
     &kBatchNorm,
+    &kBiasAdd,
     &kBroadcastTo,
     &kCallLoops,
     &kCast,
@@ -83,6 +84,11 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &kConv1d,
     &kConv2d,
     &kConv3d,
+    &kDropout,
+    &kFastGelu,
+    &kFastSigmoid,
+    &kFastSoftmax,
+    &kGatherNd,
     &kGelu,
     &kInStorage,
     &kLayerNorm,
@@ -107,6 +113,7 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &kSum,
     &kTake,
     &kTranspose,
+    &kUpsample,
 });
 // clang-format on
 

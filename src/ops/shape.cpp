@@ -118,6 +118,55 @@ Value expand_take(Call& call) {
   return prim::gather(data, {coordinates}, {axis}, std::move(index));
 }
 
+Value expand_gather_nd(Call& call) {
+  require_inputs(call, 2);
+  const Value& data = call.inputs[0];
+  const Value& indices = call.inputs[1];
+  const int64_t batch = call.attrs.get<int64_t>("batch_dims");
+  if (batch < 0 || batch >= std::min(data->rank(), indices->rank())) {
+    throw InvalidModel("batch_dims={} does not fit {} and {}", batch, data->type.str(), indices->type.str());
+  }
+  if (!indices->shape().back().is_constant())
+    throw Unsupported("the last size of the indices must be constant");
+  const int64_t depth = indices->shape().back().offset();
+  if (depth < 1 || depth > data->rank() - batch) {
+    throw InvalidModel("{} cannot be indexed by {} coordinates", data->type.str(), depth);
+  }
+  const int64_t outer = indices->rank() - 1;
+  Shape shape(indices->shape().begin(), indices->shape().end() - 1);
+  shape.insert(shape.end(), data->shape().begin() + batch + depth, data->shape().end());
+  const sym::Exprs at = sym::axes(shape);
+
+  sym::Exprs index(batch + depth);
+  for (int64_t i = 0; i < batch; ++i) {
+    call.require_equal(data->shape()[i], shape[i], "the batch sizes of the data and the indices");
+    index[i] = at[i];
+  }
+  index.insert(index.end(), at.begin() + outer, at.end());
+  Values coordinates;
+  for (int64_t n = 0; n < depth; ++n) {
+    sym::Exprs place(at.begin(), at.begin() + outer);
+    place.emplace_back(n);
+    coordinates.push_back(prim::view(indices, shape, std::move(place)));
+  }
+  return prim::gather(data, std::move(coordinates), range(batch, batch + depth), std::move(index));
+}
+
+Value expand_upsample(Call& call) {
+  require_inputs(call, 1);
+  const Value& x = call.inputs[0];
+  const auto& scales = call.attrs.get<Ints>("scales");
+  require_length(scales.size(), x->rank(), "the scales");
+  Shape shape = x->shape();
+  for (size_t i = 0; i < scales.size(); ++i) {
+    if (scales[i] < 1) throw InvalidModel("the scales {} must be positive", to_string(scales));
+    shape[i] = shape[i] * scales[i];
+  }
+  sym::Exprs index = sym::axes(shape);
+  for (size_t i = 0; i < scales.size(); ++i) index[i] = sym::floor_div(index[i], scales[i]);
+  return prim::view(x, std::move(shape), std::move(index));
+}
+
 }  // namespace
 
 const graph::Op kReshape{.name = "reshape",
@@ -150,6 +199,17 @@ const graph::Op kTake{.name = "take",
                       .expand = expand_take,
                       .signature = "data, indices; axis: int = 0",
                       .summary = "As numpy.take. A negative index counts from the end."};
+const graph::Op kGatherNd{
+    .name = "gather_nd",
+    .kind = OpKind::kInjective,
+    .expand = expand_gather_nd,
+    .signature = "data, indices; batch_dims: int = 0",
+    .summary = "The slices of data whose leading coordinates the last axis of indices lists."};
+const graph::Op kUpsample{.name = "upsample",
+                          .kind = OpKind::kInjective,
+                          .expand = expand_upsample,
+                          .signature = "x; scales: ints",
+                          .summary = "Repeats each element scales[n] times along each axis n."};
 
 Value reshape(Value x, Shape shape) { return make(kReshape, {std::move(x)}, {{"shape", std::move(shape)}}); }
 
@@ -170,6 +230,14 @@ Value split(Value x, int64_t axis, Shape sizes) {
 
 Value take(Value data, Value indices, int64_t axis) {
   return make(kTake, {std::move(data), std::move(indices)}, {{"axis", axis}});
+}
+
+Value gather_nd(Value data, Value indices, int64_t batch_dims) {
+  return make(kGatherNd, {std::move(data), std::move(indices)}, {{"batch_dims", batch_dims}});
+}
+
+Value upsample(Value x, Ints scales) {
+  return make(kUpsample, {std::move(x)}, {{"scales", std::move(scales)}});
 }
 
 }  // namespace onefold::ops

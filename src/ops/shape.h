@@ -30,4 +30,12 @@ Value split(Value x, int64_t axis, Shape sizes);
 extern const graph::Op kTake;  // axis
 Value take(Value data, Value indices, int64_t axis);
 
+// The last axis of `indices` lists coordinates in data, from its axis `batch_dims` on.
+extern const graph::Op kGatherNd;  // batch_dims
+Value gather_nd(Value data, Value indices, int64_t batch_dims);
+
+// out[i] = x[i / scales], with one entry for each axis.
+extern const graph::Op kUpsample;  // scales
+Value upsample(Value x, Ints scales);
+
 }  // namespace onefold::ops

@@ -1,7 +1,11 @@
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/error.h"
+#include "graph/sizes.h"
+#include "graph/specialize.h"
 #include "graph/structure.h"
+#include "ops/primitives.h"
 #include "passes/standard.h"
 
 namespace onefold::passes {
@@ -68,16 +72,46 @@ sym::Bindings settled_sizes(const graph::Function& function, const Tensors& valu
   return sizes;
 }
 
+// An index map is written in the axes of a shape, and so changes with it.
+Value with_settled_index(const Value& node, Values inputs, const sym::Bindings& sizes) {
+  graph::Attrs attrs = node->attrs;
+  for (const auto& [key, value] : node->attrs.entries()) {
+    const auto* list = std::get_if<sym::Exprs>(&value);
+    if (list == nullptr) continue;
+    const graph::Shape& shape = key == "inverse" ? node->inputs[0]->shape() : node->shape();
+    sym::Bindings bindings = sym::bind(sym::axes(shape), sym::axes(sym::substitute(shape, sizes)));
+    bindings.insert(bindings.end(), sizes.begin(), sizes.end());
+    attrs = attrs.with(key, sym::substitute(*list, bindings));
+  }
+  return graph::remake(node, std::move(inputs), std::move(attrs));
+}
+
+Value settled(const Value& node, Values inputs, const sym::Bindings& sizes) {
+  const bool has_index =
+      node->is(ops::prim::kView) || node->is(ops::prim::kIota) || node->is(ops::prim::kGather);
+  try {
+    return has_index ? with_settled_index(node, std::move(inputs), sizes)
+                     : graph::with_sizes(node, std::move(inputs), sizes);
+  } catch (const InvalidModel& error) {
+    throw InvalidInput("BindParams: the tensors' sizes do not suit {}: {}", describe(*node), error.what());
+  }
+}
+
 graph::FunctionPtr with_constants(const graph::Function& function, const Tensors& values) {
   const sym::Bindings sizes = settled_sizes(function, values);
   Values params;
-  Values arguments;
+  std::unordered_map<Value, Value> renamed;
   for (const Value& param : function.params) {
     const auto value = values.find(name_of(param));
-    graph::Type type = param->type;
-    type.shape = sym::substitute(type.shape, sizes);
-    arguments.push_back(value != values.end() ? graph::constant(value->second)
-                                              : params.emplace_back(graph::parameter(name_of(param), type)));
+    renamed[param] =
+        value != values.end()
+            ? graph::constant(value->second)
+            : params.emplace_back(graph::parameter(name_of(param), graph::substitute(param->type, sizes)));
+  }
+  for (const Value& node : function.nodes) {
+    Values inputs;
+    for (const Value& input : node->inputs) inputs.push_back(renamed.at(input));
+    renamed[node] = settled(node, std::move(inputs), sizes);
   }
   std::vector<graph::Check> checks;
   for (const auto& [condition, message] : function.checks) {
@@ -85,7 +119,7 @@ graph::FunctionPtr with_constants(const graph::Function& function, const Tensors
     if (sym::prove_less(left, 0)) throw InvalidInput("BindParams: {}", message);
     if (!sym::prove_nonnegative(left)) checks.push_back({left, message});
   }
-  return graph::make_function(std::move(params), graph::inline_call(function, arguments), function.attrs,
+  return graph::make_function(std::move(params), renamed.at(function.result), function.attrs,
                               std::move(checks));
 }
 

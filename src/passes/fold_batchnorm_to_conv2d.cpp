@@ -1,10 +1,8 @@
 // FoldBatchnormToConv2D, for convolutions of any rank. Regroups the arithmetic, so the last bits may differ.
-#include <cmath>
-
-#include "ops/fold.h"
 #include "ops/normalization.h"
 #include "ops/shape.h"
 #include "passes/batch_norm.h"
+#include "passes/constants.h"
 #include "passes/conv_layout.h"
 #include "passes/matching.h"
 #include "passes/standard.h"
@@ -14,22 +12,8 @@ namespace {
 
 using enum scalar::Op;
 
-Value folded(const Value& value) { return graph::constant(ops::fold(value)); }
-
-bool is_finite(const Value& constant) {
-  const Tensor& tensor = *graph::constant_value(constant);
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (!std::isfinite(tensor.at(i).as_double())) return false;
-  }
-  return true;
-}
-
-// The constant as a vector. Null if it varies along any axis of the convolution but the channels.
 Value by_channel(const Value& constant, const graph::Node& conv) {
-  Shape channels(conv.rank(), 1);
-  channels[channel_axis(conv)] = conv.inputs[1]->shape()[0];
-  if (!broadcasts_plainly(constant->shape(), channels)) return nullptr;
-  return ops::reshape(constant, {sym::product(constant->shape())});
+  return as_vector(constant, conv, channel_axis(conv));
 }
 
 // (conv + bias) * scale + shift as a convolution and a bias. All but the convolution may be absent.

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graph/effects.h"
 #include "graph/structure.h"
 #include "passes/standard.h"
 
@@ -36,7 +37,9 @@ Composites find_composites(const graph::Function& function, const pattern::Table
   const pattern::Uses uses(function);
   Composites found;
   std::unordered_set<Value> taken;
-  const auto is_barred = [&](const Value& node) { return taken.contains(node); };
+  const auto is_barred = [&](const Value& node) {
+    return taken.contains(node) || graph::has_effect(*node) || node->is(graph::kAfter);
+  };
   for (const pattern::Entry& entry : table) {
     for (const Value& root : std::views::reverse(function.nodes)) {
       entry.pattern.match(root, [&](const pattern::Match& match) {
@@ -61,6 +64,9 @@ class Outliner {
         annotate_codegen_(context.setting<bool>("FuseOpsByPattern.annotate_codegen")) {}
 
   FunctionPtr run(const FunctionPtr& function) {
+    for (const std::string_view key : {graph::kPrimitiveKey, graph::kCompositeKey, graph::kBackendKey}) {
+      if (function->attrs.has(key)) return function;
+    }
     const Composites composites = find_composites(*function, table_);
     if (composites.empty()) return function;
     std::unordered_map<Value, Value> outside;

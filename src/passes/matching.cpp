@@ -32,7 +32,8 @@ Pattern conv_of(const Pattern& data, const Pattern& weights) {
 
 bool is_elementwise(const Value& node) {
   return node->op->kind <= graph::OpKind::kBroadcast && !node->inputs.empty() &&
-         node->op->expand != nullptr && !node->is(ops::kBroadcastTo) && !node->is(ops::kBatchNorm);
+         node->op->expand != nullptr && !node->is(ops::kBroadcastTo) && !node->is(ops::kBatchNorm) &&
+         !node->is(ops::kBiasAdd);
 }
 
 bool is_wide_float(const Value& node) { return is_float(node->dtype()) && !is_half(node->dtype()); }

@@ -2,35 +2,19 @@
 
 #include <algorithm>
 #include <chrono>
-#include <numeric>
 
 #include "base/error.h"
+#include "base/spelling.h"
 
 namespace onefold::passes {
 namespace {
 
 constexpr int kDeepestNesting = 64;
 
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 0; j < b.size(); ++j) {
-      const size_t replaced = diagonal + (letter == b[j] ? 0 : 1);
-      diagonal = row[j + 1];
-      row[j + 1] = std::min({replaced, row[j] + 1, row[j + 1] + 1});
-    }
-  }
-  return row.back();
-}
-
 [[noreturn]] void fail_unknown(std::string_view what, const std::string& name,
                                const std::vector<std::string>& known) {
-  if (known.empty()) throw InvalidInput("unknown {} '{}'", what, name);
-  const auto nearest = std::ranges::min_element(
-      known, {}, [&](const std::string& other) { return edit_distance(name, other); });
-  throw InvalidInput("unknown {} '{}'; did you mean '{}'?", what, name, *nearest);
+  throw InvalidInput("unknown {} '{}'{}", what, name,
+                     suggestion(name, std::vector<std::string_view>(known.begin(), known.end())));
 }
 
 bool lists(const std::vector<std::string>& names, const std::string& name) {

@@ -18,7 +18,11 @@ Value scale_and_shift(const Match& match, const Uses& /*uses*/) {
 }  // namespace
 
 Rules simplify_inference_rules() {
-  return {{"batch norm", pattern::call(ops::kBatchNorm).where(is_wide_float), scale_and_shift}};
+  return {
+      {"batch norm", pattern::call(ops::kBatchNorm).where(is_wide_float), scale_and_shift},
+      {"dropout", pattern::call(ops::kDropout),
+       [](const Match& match, const Uses&) { return match.root()->inputs[0]; }},
+  };
 }
 
 Pass simplify_inference() { return rule_pass("SimplifyInference", 1, simplify_inference_rules); }

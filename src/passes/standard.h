@@ -32,8 +32,23 @@ Pass simplify_expr();
 Pass raise_operators();
 // Folds a batch norm, or constant scales and shifts by channel, into the convolution before it.
 Pass fold_batchnorm_to_conv2d();
-// Turns batch norm into a scale and a shift.
+// Removes dropout, and turns batch norm into a scale and a shift.
 Pass simplify_inference();
+// Rewrites special forms, such as bias_add, into general ones.
+Pass canonicalize_ops();
+// Gives each user of a shared widening cast its own copy.
+Pass canonicalize_cast();
+// Move a constant scale by channel into the weights of the next, or the previous, convolution or matmul. It
+// crosses constant biases, and relus if it is positive. The third does both, backward first.
+Pass forward_fold_scale_axis();
+Pass backward_fold_scale_axis();
+Pass fold_scale_axis();
+// Merge siblings that share their data into one wider operator, with the epilogue that they share, and a
+// split.
+Pass combine_parallel_conv2d();
+Pass combine_parallel_matmul();
+// Replaces exp, erf, tanh, sigmoid, gelu and softmax by cheaper forms. It runs only on request.
+Pass fast_math_transform();
 // Puts the channels last in each convolution and pool, and pushes the transposes out to the edges.
 Pass alter_op_layout();
 // At level 3, marks the convolutions that Winograd's method would finish sooner.
@@ -52,6 +67,10 @@ Pass force_narrow_index_to_int32();
 // Turns the inputs of "main" that have these names into constants. The pass throws InvalidInput if there is
 // no such input, or if a tensor does not have its type.
 Pass bind_params(std::map<std::string, Tensor> values = {});
+// By operator name: the layout of its data, such as NCHW or NHWC, and perhaps that of its weights, which can
+// only be OIHW or "default". Pools that are not named follow their data. Throws InvalidInput for other names.
+using Layouts = std::map<std::string, std::vector<std::string>>;
+Pass convert_layout(const Layouts& layouts = {});
 // Makes each match a call of a function whose attribute "composite" is the entry's name. Without a table, it
 // takes the registry's entries that begin with FuseOpsByPattern.prefix.
 Pass fuse_ops_by_pattern(std::optional<pattern::Table> table = std::nullopt, bool bind_constants = true,
@@ -62,5 +81,7 @@ pattern::Rules simplify_expr_rules();
 pattern::Rules raise_operators_rules(int level);
 pattern::Rules fold_batchnorm_rules();
 pattern::Rules simplify_inference_rules();
+pattern::Rules canonicalize_ops_rules();
+pattern::Rules fast_math_rules();
 
 }  // namespace onefold::passes

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "graph/control.h"
 #include "graph/equal.h"
 #include "graph/function.h"
 #include "graph/structure.h"
@@ -219,8 +220,17 @@ Pattern project(const Pattern& tuple, std::optional<int64_t> index) {
 }
 
 Pattern call_function(std::string name, Operands arguments) {
-  return call_if([name = std::move(name)](const Value& node) { return calls_function(node, name); },
-                 std::move(arguments));
+  const auto is_global = [name](const Value& node) {
+    return node->is(graph::kGlobal) && (name.empty() || node->attrs.get<std::string>("name") == name);
+  };
+  Operands operands = arguments;
+  if (operands) operands->insert(operands->begin(), any());
+  const Pattern by_name = call(graph::kApply, std::move(operands)).where([is_global](const Value& node) {
+    return is_global(node->inputs[0]);
+  });
+  return either({call_if([name = std::move(name)](const Value& node) { return calls_function(node, name); },
+                         std::move(arguments)),
+                 by_name});
 }
 
 Pattern either(std::vector<Pattern> choices) {

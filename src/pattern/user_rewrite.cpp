@@ -57,10 +57,11 @@ FunctionPtr rewrite_until_settled(const Pattern& pattern, const Callback& callba
 }  // namespace
 
 graph::Module rewrite(const Pattern& pattern, const Callback& callback, graph::Module module, bool repeat) {
-  for (auto& [name, function] : module.functions) {
-    function = repeat ? rewrite_until_settled(pattern, callback, function)
-                      : rewrite_once(pattern, callback, function);
-  }
+  const graph::RewriteFunction each = [&](const FunctionPtr& function) {
+    return repeat ? rewrite_until_settled(pattern, callback, function)
+                  : rewrite_once(pattern, callback, function);
+  };
+  for (auto& [name, function] : module.functions) function = graph::rewrite_functions(function, each);
   return module;
 }
 

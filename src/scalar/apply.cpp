@@ -10,7 +10,7 @@ namespace {
 using enum Op;
 
 double apply_real(Op op, double a, double b) {
-  switch (op) {
+  switch (exact_form(op)) {
     case kAdd:
       return a + b;
     case kSubtract:
@@ -27,6 +27,8 @@ double apply_real(Op op, double a, double b) {
       return b < a || std::isnan(b) ? b : a;
     case kMaximum:
       return b > a || std::isnan(b) ? b : a;
+    case kLarger:
+      return b > a ? b : a;
     case kNegative:
       return -a;
     case kAbs:
@@ -185,6 +187,7 @@ Number identity(Op op, DType type) {
     case kMinimum:
       return Number::from_double(type, INFINITY);
     case kMaximum:
+    case kLarger:
       return Number::from_double(type, type == DType::kBool ? 0 : -INFINITY);
     default:
       throw InvalidModel("cannot reduce with {}", info(op).name);

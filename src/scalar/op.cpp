@@ -24,6 +24,7 @@ constexpr auto kOps = std::to_array<OpInfo>({
     {kPower, "power", 2, kNumbers, 90},
     {kMinimum, "minimum", 2, kAny, 1},
     {kMaximum, "maximum", 2, kAny, 1},
+    {kLarger, "larger", 2, kFloats, 1},
     {kNegative, "negative", 1, kNumbers, 1},
     {kAbs, "abs", 1, kNumbers, 1},
     {kSqrt, "sqrt", 1, kFloats, 10},
@@ -46,6 +47,10 @@ constexpr auto kOps = std::to_array<OpInfo>({
     {kAsinh, "asinh", 1, kFloats, kCall},
     {kAcosh, "acosh", 1, kFloats, kCall},
     {kAtanh, "atanh", 1, kFloats, kCall},
+    {kFastExp, "fast_exp", 1, kFloats, 10},
+    {kFastExpNonpositive, "fast_exp_nonpositive", 1, kFloats, 9},
+    {kFastErf, "fast_erf", 1, kFloats, 12},
+    {kFastTanh, "fast_tanh", 1, kFloats, 15},
     {kEqual, "equal", 2, kAny, 1, true},
     {kNotEqual, "not_equal", 2, kAny, 1, true},
     {kLess, "less", 2, kNumbers, 1},
@@ -86,6 +91,12 @@ const OpInfo& info(Op op) { return kOps.at(static_cast<size_t>(op)); }
 std::optional<Op> find_op(std::string_view name) {
   const auto* found = std::ranges::find(kOps, name, &OpInfo::name);
   return found == kOps.end() ? std::nullopt : std::optional(found->op);
+}
+
+Op exact_form(Op op) {
+  if (op == kFastExp || op == kFastExpNonpositive) return kExp;
+  if (op == kFastErf) return kErf;
+  return op == kFastTanh ? kTanh : op;
 }
 
 DType result_type(Op op, std::span<const DType> operands) {

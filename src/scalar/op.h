@@ -21,6 +21,7 @@ enum class Op : uint8_t {
   kPower,
   kMinimum,  // NaN if either is; of two equal values, such as the two zeros, the first.
   kMaximum,
+  kLarger,  // The second if it is greater, else the first. As a reduction, it passes over NaN.
   kNegative,
   kAbs,
   kSqrt,
@@ -43,6 +44,11 @@ enum class Op : uint8_t {
   kAsinh,
   kAcosh,
   kAtanh,
+  // These mean exp, erf and tanh, which generated code may miss by 1e-4: see kernels/fast_math.h.
+  kFastExp,
+  kFastExpNonpositive,  // Any value at all for a positive operand.
+  kFastErf,
+  kFastTanh,
   kEqual,
   kNotEqual,
   kLess,
@@ -71,13 +77,16 @@ std::span<const OpInfo> all_ops();
 const OpInfo& info(Op op);
 std::optional<Op> find_op(std::string_view name);
 
+// What a fast operation stands for; any other stays as it is.
+Op exact_form(Op op);
+
 // Throws InvalidModel if the operation does not take these types.
 DType result_type(Op op, std::span<const DType> operands);
 
 // Integers wrap. Floats are computed in double precision and rounded once.
 Number apply(Op op, std::span<const Number> operands);
 
-// The result of reducing nothing, for add, multiply, minimum, maximum, and, or.
+// The result of reducing nothing, for add, multiply, minimum, maximum, larger, and, or.
 Number identity(Op op, DType type);
 
 }  // namespace onefold::scalar

@@ -38,6 +38,7 @@ def test_each_option_has_its_own_entry(cli, cache):
         "--dim batch=3",
         "--shape x=2x4",
         "--target x86-64-v2",
+        "--fast-math",
         "--config FuseOps.max_depth=10",
         "--disable-pass EliminateCommonSubexpr",
     ]:

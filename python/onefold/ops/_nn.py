@@ -8,7 +8,7 @@ from .._handle import as_int, as_list
 from ..ir import Operand, Value, max_size
 from ..ir._build import as_value, as_values, build
 from ..ir._types import Dim
-from ._tensor import Axes, view
+from ._tensor import Axes
 
 __all__ = [
     "attention",
@@ -84,8 +84,7 @@ def upsample(x: Operand, scale: PerAxis = 2) -> Value:
     factors = [1, 1, *[as_int(n, "a scale") for n in _per_axis(scale, x.ndim - 2, "scale")]]
     if x.ndim < 3 or min(factors) < 1:
         raise InvalidInput(f"upsample: {x.type} cannot be scaled by {brief(scale)}")
-    shape = [size * n for size, n in zip(x.shape, factors, strict=True)]
-    return view(x, shape, lambda *at: [i // n for i, n in zip(at, factors, strict=True)])
+    return build("upsample", x, scales=factors)
 
 
 class _Convolution:

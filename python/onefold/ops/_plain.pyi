@@ -18,11 +18,13 @@ __all__ = [
     "add",
     "after",
     "apply",
+    "argsort",
     "asin",
     "asinh",
     "atan",
     "atanh",
     "batch_norm",
+    "bias_add",
     "bitwise_and",
     "bitwise_not",
     "bitwise_or",
@@ -41,14 +43,25 @@ __all__ = [
     "cosh",
     "dims",
     "divide",
+    "dropout",
     "equal",
     "erf",
     "exp",
+    "fast_erf",
+    "fast_exp",
+    "fast_exp_nonpositive",
+    "fast_gelu",
+    "fast_sigmoid",
+    "fast_softmax",
+    "fast_tanh",
     "floor",
     "gather",
+    "gather_nd",
     "gelu",
     "global_",
     "if_",
+    "in_storage",
+    "larger",
     "left_shift",
     "less",
     "less_equal",
@@ -61,10 +74,15 @@ __all__ = [
     "minimum",
     "multiply",
     "negative",
+    "nonzero",
     "not_equal",
     "on_device",
+    "optional",
+    "optional_has_value",
+    "optional_value",
     "power",
     "project",
+    "read_sizes",
     "reduce",
     "ref",
     "ref_read",
@@ -75,6 +93,13 @@ __all__ = [
     "remainder",
     "right_shift",
     "round",
+    "sequence",
+    "sequence_at",
+    "sequence_concat",
+    "sequence_erase",
+    "sequence_insert",
+    "sequence_length",
+    "sequence_split",
     "sigmoid",
     "sin",
     "sinh",
@@ -107,6 +132,9 @@ def after(*values: Operand) -> Value:
 def apply(function: Operand, *arguments: Operand, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
     """The result of a function value."""
 
+def argsort(x: Operand, axis: int, *, descending: bool = False) -> Value:
+    """The indices that sort x along an axis. It is stable, and NaN is the largest."""
+
 def asin(x: Operand) -> Value:
     """Element by element."""
 
@@ -121,6 +149,9 @@ def atanh(x: Operand) -> Value:
 
 def batch_norm(x: Operand, scale: Operand, bias: Operand, mean: Operand, variance: Operand, *, axis: int = 1, epsilon: float = 1e-05) -> Value:
     """(x - mean) / sqrt(variance + epsilon) * scale + bias, with vectors along `axis`."""
+
+def bias_add(x: Operand, bias: Operand, *, axis: int = 1) -> Value:
+    """x + bias, where bias is a vector along `axis`."""
 
 def bitwise_and(a: Operand, b: Operand) -> Value:
     """Element by element, with NumPy's broadcasting."""
@@ -176,6 +207,9 @@ def dims(shape: Sequence[int], values: ShapeLike, *, dtype: DTypeLike = "int64")
 def divide(a: Operand, b: Operand) -> Value:
     """Element by element, with NumPy's broadcasting."""
 
+def dropout(x: Operand, *, rate: float = 0.5) -> Value:
+    """x itself, as at inference."""
+
 def equal(a: Operand, b: Operand) -> Value:
     """Element by element, with NumPy's broadcasting."""
 
@@ -185,11 +219,35 @@ def erf(x: Operand) -> Value:
 def exp(x: Operand) -> Value:
     """Element by element."""
 
+def fast_erf(x: Operand) -> Value:
+    """Element by element, within 1e-4."""
+
+def fast_exp(x: Operand) -> Value:
+    """Element by element, within 1e-4."""
+
+def fast_exp_nonpositive(x: Operand) -> Value:
+    """fast_exp, for operands that are known not to be positive."""
+
+def fast_gelu(x: Operand, *, tanh: bool = False) -> Value:
+    """gelu, within 1e-4."""
+
+def fast_sigmoid(x: Operand) -> Value:
+    """sigmoid, within 1e-4."""
+
+def fast_softmax(x: Operand, axes: Sequence[int]) -> Value:
+    """softmax, within 1e-4."""
+
+def fast_tanh(x: Operand) -> Value:
+    """Element by element, within 1e-4."""
+
 def floor(x: Operand) -> Value:
     """Element by element."""
 
 def gather(data: Operand, *coordinates: Operand, axes: Sequence[int], index: ShapeLike) -> Value:
     """Reads data at the coordinates along `axes`, and at index(i) along the other axes."""
+
+def gather_nd(data: Operand, indices: Operand, *, batch_dims: int = 0) -> Value:
+    """The slices of data whose leading coordinates the last axis of indices lists."""
 
 def gelu(x: Operand, *, tanh: bool = False) -> Value:
     """x / 2 * (1 + erf(x / sqrt(2))), or its usual approximation by tanh."""
@@ -199,6 +257,12 @@ def global_(name: str, type: Type) -> Value:
 
 def if_(condition: Operand, *arguments: Operand, then: Function, else_: Function, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
     """The result of one of two functions."""
+
+def in_storage(x: Operand, storage: Sequence[int], device: str) -> Value:
+    """x itself. Each of its tensors lies in the storage with this number."""
+
+def larger(a: Operand, b: Operand) -> Value:
+    """where(b > a, b, a): a maximum that does not test for NaN."""
 
 def left_shift(a: Operand, b: Operand) -> Value:
     """Element by element, with NumPy's broadcasting."""
@@ -236,17 +300,32 @@ def multiply(a: Operand, b: Operand) -> Value:
 def negative(x: Operand) -> Value:
     """Element by element."""
 
+def nonzero(x: Operand, *, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
+    """The indices of the elements that are not zero, as int64[rank, count]."""
+
 def not_equal(a: Operand, b: Operand) -> Value:
     """Element by element, with NumPy's broadcasting."""
 
 def on_device(x: Operand, device: str) -> Value:
     """x itself, which is to lie on this device."""
 
+def optional(x: Operand | None = None, *, held: Type | None = None) -> Value:
+    """An optional that holds x. An empty one needs the type that it could hold."""
+
+def optional_has_value(optional: Operand) -> Value:
+    """Whether an optional holds a value."""
+
+def optional_value(optional: Operand, *, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
+    """What an optional holds. The run fails if it is empty."""
+
 def power(a: Operand, b: Operand) -> Value:
     """Element by element, with NumPy's broadcasting."""
 
 def project(tuple: Operand, index: int) -> Value:
     """One field of a tuple."""
+
+def read_sizes(x: Operand, *, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
+    """An empty tensor of the shape [0, x...], which makes symbols of x's elements."""
 
 def reduce(x: Operand, op: str, axes: Sequence[int]) -> Value:
     """Reduces by a scalar operation. The axes stay, with size 1."""
@@ -277,6 +356,27 @@ def right_shift(a: Operand, b: Operand) -> Value:
 
 def round(x: Operand) -> Value:
     """Element by element."""
+
+def sequence(*elements: Operand, element: Type | None = None) -> Value:
+    """A sequence of tensors. An empty one needs the type of its elements."""
+
+def sequence_at(sequence: Operand, position: Operand, *, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
+    """The element at a position."""
+
+def sequence_concat(sequence: Operand, if_empty: Operand | None = None, *, axis: int = 0, new_axis: bool = False, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
+    """The elements joined along an axis, or stacked along a new one."""
+
+def sequence_erase(sequence: Operand, position: Operand | None = None) -> Value:
+    """The sequence without the element at a position, or else the last."""
+
+def sequence_insert(sequence: Operand, x: Operand, position: Operand | None = None) -> Value:
+    """The sequence with x at a position, or else at its end."""
+
+def sequence_length(sequence: Operand) -> Value:
+    """The number of elements, as an int64 scalar."""
+
+def sequence_split(x: Operand, lengths: Operand, *, axis: int = 0, keep_axis: bool = True) -> Value:
+    """x cut along an axis, into parts of one length or of listed lengths."""
 
 def sigmoid(x: Operand) -> Value:
     """1 / (1 + exp(-x))."""

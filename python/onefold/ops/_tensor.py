@@ -18,7 +18,6 @@ __all__ = [
     "expand_dims",
     "flatten",
     "full",
-    "gather_nd",
     "greater",
     "greater_equal",
     "iota",
@@ -133,19 +132,6 @@ def view(x: Operand, shape: ShapeLike, index: Callable[..., Sequence[Dim]]) -> V
 def iota(shape: ShapeLike, value: Callable[..., Dim], dtype: DTypeLike = "int64") -> Value:
     """out[i, j ...] = value(i, j ...). The indices are `Size`s."""
     return build("iota", shape=shape, value=[_at(shape, value)], dtype=dtype)
-
-
-def gather_nd(data: Operand, indices: Operand) -> Value:
-    """out[i ...] = data[indices[i ..., 0], indices[i ..., 1] ...], as ONNX's GatherND."""
-    data, indices = as_value(data), as_value(indices)
-    depth = indices.shape[-1] if indices.ndim else None
-    if not isinstance(depth, int) or not 0 < depth <= data.ndim:
-        raise InvalidInput(f"gather_nd: {data.type} cannot be indexed by {indices.type}")
-    outer = indices.ndim - 1
-    shape = indices.shape[:-1] + data.shape[depth:]
-    at = core.indices(shape)
-    coordinates = [build("view", indices, shape=shape, index=[*at[:outer], n]) for n in range(depth)]
-    return build("gather", data, *coordinates, axes=range(depth), index=[*[0] * depth, *at[outer:]])
 
 
 def sum(x: Operand, axis: Axes | None = None, keepdims: bool = False) -> Value:

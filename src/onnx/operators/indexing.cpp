@@ -102,36 +102,7 @@ Values gather_elements(Node& node) {
 }
 
 Values gather_nd(Node& node) {
-  const Value& data = node.input(0);
-  const Value& indices = node.input(1);
-  const int64_t batch = node.integer("batch_dims", 0);
-  if (batch < 0 || batch >= std::min(data->rank(), indices->rank())) {
-    throw InvalidModel("batch_dims={} does not fit {} and {}", batch, data->type.str(), indices->type.str());
-  }
-  if (!indices->shape().back().is_constant())
-    throw Unsupported("the last size of the indices must be constant");
-  const int64_t depth = indices->shape().back().offset();
-  if (depth < 1 || depth > data->rank() - batch) {
-    throw InvalidModel("{} cannot be indexed by {} coordinates", data->type.str(), depth);
-  }
-  const int64_t outer = indices->rank() - 1;
-  Shape shape(indices->shape().begin(), indices->shape().end() - 1);
-  shape.insert(shape.end(), data->shape().begin() + batch + depth, data->shape().end());
-  const Exprs at = sym::axes(shape);
-
-  Exprs index(batch + depth);
-  for (int64_t i = 0; i < batch; ++i) {
-    node.checks().require_equal(data->shape()[i], shape[i], "the batch sizes of the data and the indices");
-    index[i] = at[i];
-  }
-  index.insert(index.end(), at.begin() + outer, at.end());
-  Values coordinates;
-  for (int64_t n = 0; n < depth; ++n) {
-    Exprs place(at.begin(), at.begin() + outer);
-    place.emplace_back(n);
-    coordinates.push_back(prim::view(indices, shape, std::move(place)));
-  }
-  return {prim::gather(data, std::move(coordinates), ops::range(batch, batch + depth), std::move(index))};
+  return {ops::gather_nd(node.input(0), node.input(1), node.integer("batch_dims", 0))};
 }
 
 // In the order of the attribute's choices.

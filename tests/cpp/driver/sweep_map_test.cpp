@@ -46,7 +46,8 @@ TEST_P(Sweep, ScalarOperationsAreExact) {
     Values results;
     for (const scalar::OpInfo& row : scalar::all_ops()) {
       // Routines all go one way, so two stand for the rest.
-      if (row.arity > 2 || is_polynomial(row.op, dtype) || (row.op > Op::kTan && row.op <= Op::kAtanh))
+      if (row.arity > 2 || is_polynomial(scalar::exact_form(row.op), dtype) ||
+          (row.op > Op::kTan && row.op <= Op::kAtanh))
         continue;
       try {
         results.push_back(ops::apply(row.op, {pair.begin(), pair.begin() + row.arity}));

@@ -1,3 +1,5 @@
+#include "base/error.h"
+#include "graph/equal.h"
 #include "passes/rule_examples.h"
 
 namespace onefold::test {
@@ -107,6 +109,35 @@ TEST(AlterOpLayout, PadsTheDataOfThinConvolutionsOnly) {
   EXPECT_EQ(laid_out(conv(input({1, 16, 2, 2}), 2)), "transpose conv2d transpose");
   EXPECT_EQ(laid_out(ops::conv(input({1, 3, 2, 2}), weights({3, 1, 3, 3}), window(1), 3)),
             "transpose conv2d transpose");
+}
+
+TEST(AlterOpLayout, PassesThroughBiasAddAndUpsample) {
+  EXPECT_EQ(laid_out(conv(upsample(bias_add(image(), weights({4}), 1), {1, 1, 2, 3}), 2, 1)),
+            "transpose conv2d bias_add upsample conv2d transpose");
+}
+
+TEST(ConvertLayout, GoesThereAndBack) {
+  const FunctionPtr first = function_of(conv(
+      max_pool(relu(bias_add(conv(input({1, 2, 4, 5}), 3), weights({3}), 1)), {2, 2}, window(), false), 2));
+  const FunctionPtr last = run_pass(passes::convert_layout({{"conv2d", {"NHWC", "default"}}}), first);
+  EXPECT_EQ(operators(*last), "transpose conv2d bias_add relu max_pool2d conv2d transpose");
+  EXPECT_EQ(last->result->inputs[0]->shape(), (Shape{1, 3, 4, 2}));
+  expect_same_values(first, last, 1e-5);
+  EXPECT_TRUE(graph::structural_equal(*run_pass(passes::convert_layout({{"conv2d", {"NCHW", "OIHW"}}}), last),
+                                      *first));
+}
+
+TEST(ConvertLayout, ChangesOnlyWhatIsNamed) {
+  const Value y = conv(max_pool(image(), {2, 2}, window(), false), 2);
+  expect_results(passes::convert_layout({{"max_pool2d", {"NHWC"}}}),
+                 {{y, "conv2d transpose max_pool2d transpose conv2d"}});
+  expect_unchanged(passes::convert_layout({{"conv2d", {"NCHW"}}, {"conv1d", {"NWC"}}}), {y});
+}
+
+TEST(ConvertLayout, RefusesWhatItCannotGive) {
+  EXPECT_THROW(passes::convert_layout({{"relu", {"NHWC"}}}), InvalidInput);
+  EXPECT_THROW(passes::convert_layout({{"conv2d", {"NWC"}}}), InvalidInput);
+  EXPECT_THROW(passes::convert_layout({{"conv2d", {"NHWC", "HWIO"}}}), InvalidInput);
 }
 
 }  // namespace

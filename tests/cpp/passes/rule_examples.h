@@ -31,6 +31,23 @@ inline void expect_examples(const pattern::Rules& rules, const std::vector<Examp
     EXPECT_TRUE(fired.contains(rule.name)) << rule.name << " has no example";
 }
 
+// For a pass that is no table. It may regroup arithmetic.
+inline void expect_results(const passes::Pass& pass, const std::vector<Example>& examples) {
+  for (const Example& example : examples) {
+    const FunctionPtr before = function_of(example.before);
+    const FunctionPtr after = run_pass(pass, before);
+    EXPECT_EQ(operators(*after), example.after) << graph::to_string(*before);
+    expect_same_values(before, after, 1e-5);
+  }
+}
+
+inline void expect_unchanged(const passes::Pass& pass, const Values& results) {
+  for (const Value& result : results) {
+    const FunctionPtr before = function_of(result);
+    EXPECT_EQ(run_pass(pass, before), before) << pass.name << " changed\n" << graph::to_string(*before);
+  }
+}
+
 inline void expect_untouched(const pattern::Rules& rules, const Values& results) {
   for (const Value& result : results) {
     const FunctionPtr before = function_of(result);

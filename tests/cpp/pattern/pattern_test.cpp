@@ -2,6 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <thread>
+
+#include "base/error.h"
+#include "graph/control.h"
+#include "pattern/registry.h"
 #include "pattern/toy_ops.h"
 
 namespace onefold::pattern {
@@ -70,6 +75,73 @@ TEST(Pattern, KnowsItsRootOperators) {
   EXPECT_EQ(either({call(kPlus).as("a"), call(kFlip), call(kPlus)}).root_operators(),
             (std::vector{&kPlus, &kFlip}));
   EXPECT_EQ(optional(kFlip, any()).root_operators(), std::nullopt);
+}
+
+TEST(Patterns, MatchTuplesAndProjections) {
+  const Value second = graph::project(graph::tuple({variable(), number(1)}), 1);
+  EXPECT_TRUE(project(tuple()).match(second));
+  EXPECT_TRUE(project(tuple({{parameter(), constant()}}), 1).match(second));
+  EXPECT_FALSE(project(tuple({{constant(), parameter()}}), 1).match(second));
+  EXPECT_FALSE(project(any(), 0).match(second));
+}
+
+TEST(Patterns, MatchCallsByTheFunctionsName) {
+  const Value p = variable();
+  const Value direct =
+      graph::call(graph::make_function({p}, flip(p), {{"composite", std::string("f")}}), {number(1)});
+  const Value named =
+      graph::call_value(graph::global("f", graph::Type::function({p->type}, p->type)), {number(1)});
+  for (const Value& node : {direct, named}) {
+    EXPECT_TRUE(call_function().match(node));
+    EXPECT_TRUE(call_function("f", {{constant()}}).match(node));
+    EXPECT_FALSE(call_function("f", {{parameter()}}).match(node));
+    EXPECT_FALSE(call_function("g").match(node));
+  }
+  EXPECT_FALSE(call_function().match(flip(p)));
+}
+
+TEST(Patterns, LeaveSomeSizesOpen) {
+  const Value matrix = graph::parameter("x", graph::Type::tensor(DType::kF32, {sym::symbol("n"), 3}));
+  EXPECT_TRUE(any().with_sizes({std::nullopt, 3}).match(matrix));
+  EXPECT_FALSE(any().with_sizes({3, std::nullopt}).match(matrix));
+  EXPECT_FALSE(any().with_sizes({std::nullopt}).match(matrix));
+}
+
+TEST(Patterns, AreRefusedBeforeTheyOutgrowTheStack) {
+  Pattern chain = any();
+  Value node = variable();
+  for (int i = 0; i < 2047; ++i) {
+    chain = call(kFlip, {chain});
+    node = flip(node);
+  }
+  EXPECT_TRUE(chain.match(node));
+  EXPECT_THROW(is_not(chain), InvalidInput);
+}
+
+TEST(Registry, KeepsOrderAndReplacesByName) {
+  register_patterns({{"a.long", call(kPlus)}, {"b.other", any()}, {"a.short", any()}});
+  register_patterns({{"a.long", call(kFlip)}});
+  const Table table = registered_patterns("a.");
+  ASSERT_EQ(table.size(), 2);
+  EXPECT_TRUE(table[0].pattern.match(flip(variable())));
+  EXPECT_EQ(table[1].name, "a.short");
+  unregister_patterns("a.");
+  EXPECT_EQ(registered_patterns().size(), 1);
+  EXPECT_THROW(register_patterns({{"", any()}}), InvalidInput);
+  unregister_patterns("");
+}
+
+TEST(Registry, ServesManyThreads) {
+  std::vector<std::jthread> threads;
+  for (const std::string prefix : {"a.", "b.", "c."}) {
+    threads.emplace_back([prefix] {
+      for (size_t i = 0; i < 100; ++i) {
+        register_patterns({{prefix + std::to_string(i), any()}});
+        EXPECT_EQ(registered_patterns(prefix).size(), i + 1);
+      }
+      unregister_patterns(prefix);
+    });
+  }
 }
 
 }  // namespace

@@ -99,5 +99,37 @@ TEST_F(Rewrite, TellsWhetherInnerValuesEscape) {
   EXPECT_FALSE(Uses(*function(minus(root, inner))).only_feed({inner, root}, root));
 }
 
+class UserRewrite : public Rewrite {
+ protected:
+  bool gives(const Value& before, const Pattern& pattern, const Callback& callback, bool repeat,
+             const Value& after) const {
+    return graph::structural_equal(
+        *rewrite(pattern, callback, {.functions = {{"main", function(before)}}}, repeat).main(),
+        *function(after));
+  }
+};
+
+TEST_F(UserRewrite, OffersEachNodeOnceEvenIfItAlwaysFires) {
+  const auto doubled = [](const Match& match) { return flip(match.root()); };
+  EXPECT_TRUE(gives(plus(flip(x), y), call(kFlip), doubled, false, plus(flip(flip(x)), y)));
+  EXPECT_THROW(gives(flip(x), call(kFlip), doubled, true, x), InvalidInput);
+  const auto swapped = [](const Match& match) { return minus(match["b"], match["a"]); };
+  EXPECT_THROW(gives(minus(x, y), call(kMinus, {any("a"), any("b")}), swapped, true, x), InvalidInput);
+}
+
+TEST_F(UserRewrite, RepeatsUntilNothingChanges) {
+  const Pattern flipped = call(kFlip, {call(kPlus, {any("a"), any("b")})});
+  const auto inward = [](const Match& match) { return plus(flip(match["a"]), match["b"]); };
+  const Value before = flip(plus(plus(x, y), y));
+  EXPECT_TRUE(gives(before, flipped, inward, false, plus(flip(plus(x, y)), y)));
+  EXPECT_TRUE(gives(before, flipped, inward, true, plus(plus(flip(x), y), y)));
+}
+
+TEST_F(UserRewrite, RefusesAnotherTypeAndAStrayParameter) {
+  EXPECT_THROW(
+      gives(flip(x), call(kFlip), [&](const Match&) { return graph::tuple({x}); }, false, x), InvalidInput);
+  EXPECT_THROW(gives(flip(x), call(kFlip), [](const Match&) { return variable(); }, false, x), InvalidInput);
+}
+
 }  // namespace
 }  // namespace onefold::pattern
