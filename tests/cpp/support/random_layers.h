@@ -50,7 +50,8 @@ class RandomLayers {
         return ops::add(x, by_channel());
       case 6:
         return ops::bias_add(x, constant({kChannels}), 1);
-      case 7: {
+      case 7:
+      case 11: {
         const Value first = ops::relu(ops::add(layer(x), by_channel()));
         return ops::add(first, ops::relu(ops::add(layer(x), by_channel())));
       }
