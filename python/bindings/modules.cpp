@@ -3,6 +3,7 @@
 #include "driver/source.h"
 #include "gil.h"
 #include "graph/equal.h"
+#include "graph/free_sizes.h"
 #include "graph/print.h"
 #include "graph/verify.h"
 #include "ir.h"
@@ -28,6 +29,9 @@ void verify(const Module& module) {
   } catch (const InternalError& error) {
     throw InvalidModel("the module is not well-formed: {}", error.what());
   }
+  if (!module.functions.contains("main")) return;
+  if (const auto sizes = graph::free_sizes(*module.main()); !sizes.empty())
+    throw InvalidModel("the size '{}' has no value: no input of 'main' has it as a size", *sizes.begin());
 }
 
 std::vector<Tensor> evaluate(const Module& module, const std::vector<nb::object>& values) {

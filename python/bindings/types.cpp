@@ -63,6 +63,13 @@ Type compound_type(const std::string& kind, std::vector<Type> fields) {
   return checked(Type{.kind = static_cast<Type::Kind>(position), .fields = std::move(fields)});
 }
 
+sym::Exprs known_sizes(sym::Exprs sizes) {
+  for (const Expr& size : sizes) {
+    if (sym::depends_on(size, graph::unknown_size())) throw InvalidInput("only a type can have the size '?'");
+  }
+  return sizes;
+}
+
 Attr attr_from(nb::handle object, AttrKind kind) {
   switch (kind) {
     case AttrKind::kInt:
@@ -78,7 +85,7 @@ Attr attr_from(nb::handle object, AttrKind kind) {
     case AttrKind::kInts:
       return from_python<Ints>(object);
     case AttrKind::kSizes:
-      return from_python<sym::Exprs>(object);
+      return known_sizes(from_python<sym::Exprs>(object));
     case AttrKind::kTensor:
       return from_python<Tensor>(object);
     case AttrKind::kFunction:

@@ -44,12 +44,20 @@ def _holds_kind(wanted: str, array: NDArray[Any]) -> bool:
     return bool(kinds) and (array.size == 0 or array.dtype.kind in kinds)
 
 
+def _is_ours(dtype: np.dtype[Any]) -> bool:
+    return dtype.name == "bfloat16" or (
+        dtype.kind in "biuf" and dtype.itemsize <= 8 and "float8" not in dtype.name
+    )
+
+
 def dtype_name(dtype: Any) -> str:
     if isinstance(dtype, str) and dtype == "bfloat16":
         return dtype
     if isinstance(dtype, str | type | np.dtype):
         with contextlib.suppress(TypeError, ValueError, SyntaxError):
-            return str(np.dtype(dtype).name)
+            found = np.dtype(dtype)
+            if _is_ours(found):
+                return str(found.name)
     raise InvalidInput(f"expected an element type, such as 'float32', not {brief(dtype)}")
 
 
@@ -63,7 +71,7 @@ def constant_array(value: object, dtype: Any = None) -> NDArray[Any]:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InvalidInput(f"{brief(value)} cannot be read as a tensor: {error}") from None
-    if array.dtype.name != "bfloat16" and (array.dtype.kind not in "biuf" or array.itemsize > 8):
+    if not _is_ours(array.dtype):
         raise InvalidInput(f"{brief(value)} cannot be read as a tensor of numbers")
     if wanted is None:
         wanted = np.dtype("float32") if not is_array and array.dtype.kind == "f" else array.dtype

@@ -1,8 +1,11 @@
 """The base of the classes that stand for an immutable object of the compiler, and checks of arguments."""
 
+import inspect
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, SupportsIndex, TypeVar
+from typing import Any, TypeGuard, TypeVar
+
+import numpy as np
 
 from ._errors import InvalidInput, brief
 
@@ -39,8 +42,20 @@ def expect_callable(value: F, what: str) -> F:
     return value
 
 
+def signature_of(function: Callable[..., Any], what: str) -> inspect.Signature:
+    try:
+        return inspect.signature(expect_callable(function, what))
+    except ValueError:
+        raise InvalidInput(f"{what} must be a Python function, not {brief(function)}") from None
+
+
+def is_list(values: object) -> TypeGuard[Iterable[Any]]:
+    """An array of rank 0 claims to be iterable, and is not."""
+    return isinstance(values, Iterable) and not (isinstance(values, np.ndarray) and values.ndim == 0)
+
+
 def as_list(values: Iterable[T], what: str) -> list[T]:
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+    if isinstance(values, str | bytes) or not is_list(values):
         raise InvalidInput(f"{what} must be a list, not {brief(values)}")
     return list(values)
 
@@ -52,9 +67,10 @@ def as_dict(values: Mapping[str, T] | None, what: str) -> dict[str, T]:
 
 
 def as_int(value: object, what: str) -> int:
-    if not isinstance(value, SupportsIndex):
-        raise InvalidInput(f"{what} must be an integer, not {brief(value)}")
-    return operator.index(value)
+    try:
+        return operator.index(value)  # type: ignore[arg-type]
+    except TypeError:
+        raise InvalidInput(f"{what} must be an integer, not {brief(value)}") from None
 
 
 def as_names(names: str | Iterable[str], what: str) -> tuple[str, ...]:

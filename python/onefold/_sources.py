@@ -2,11 +2,11 @@
 
 import operator
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol, SupportsIndex, runtime_checkable
 
 from ._errors import InvalidInput
-from ._handle import as_dict
+from ._handle import as_dict, as_int, is_list
 
 _LARGEST_SIZE = 2**63 - 1
 
@@ -39,13 +39,13 @@ def pins_of(dims: Mapping[str, int] | None, shapes: Mapping[str, Sequence[int]] 
 
 
 def integer(what: str, value: object, least: int = 0, most: int = _LARGEST_SIZE) -> int:
-    if not isinstance(value, SupportsIndex) or not least <= operator.index(value) <= most:
+    if not isinstance(value, SupportsIndex) or not least <= as_int(value, what) <= most:
         bounds = f"of at least {least}" if most == _LARGEST_SIZE else f"from {least} to {most}"
         raise InvalidInput(f"{what} is {value!r}, and must be an integer {bounds}")
     return operator.index(value)
 
 
 def _shape(what: str, shape: object) -> list[int]:
-    if isinstance(shape, str) or not isinstance(shape, Iterable):
+    if isinstance(shape, str) or not is_list(shape):
         raise InvalidInput(f"{what} is {shape!r}, and must be a sequence of sizes")
     return [integer(f"a size in {what}", size) for size in shape]

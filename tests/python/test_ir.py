@@ -157,6 +157,12 @@ def test_free_variables_and_well_formedness():
             use(function)
 
 
+def test_a_size_that_no_input_gives_is_refused():
+    x = ir.parameter("x", ["n"])
+    with pytest.raises(InvalidModel, match="the size 'm' has no value"):
+        onefold.compile(ir.Function([x], ops.sum(ops.reshape(x, ["m", 2]))))
+
+
 def test_uses():
     x = ir.parameter("x", [4])
     square = x * x

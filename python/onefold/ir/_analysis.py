@@ -17,7 +17,8 @@ Graph = Module | Function | Value
 def verify(graph: Module | Function) -> None:
     """Raises InvalidModel, with the cause, unless it is well-formed.
 
-    That is: each type is right, no function has a free variable, and each declared function is defined.
+    That is: each type is right, no function has a free variable, each declared function is defined, and each
+    symbolic size of "main" gets a value.
     """
     as_module(graph)
 

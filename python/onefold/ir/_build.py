@@ -11,7 +11,7 @@ import numpy as np
 from .._arrays import constant_array
 from .._core import ir as core
 from .._errors import InternalError, InvalidInput, InvalidModel, Unsupported
-from .._handle import as_int, as_list, expect
+from .._handle import as_int, as_list, expect, is_list
 from . import _value
 from ._types import Size, Type
 
@@ -74,7 +74,7 @@ def axis_within(axis: object, rank: int) -> int:
 
 
 def axes_within(axes: Any, rank: int) -> list[int]:
-    listed = as_list(axes, "the axes") if isinstance(axes, Iterable) else [axes]
+    listed = as_list(axes, "the axes") if is_list(axes) else [axes]
     positions = [axis_within(axis, rank) for axis in listed]
     if len(set(positions)) != len(positions):
         raise InvalidInput(f"the axes {listed} have one twice")

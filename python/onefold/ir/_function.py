@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._core import ir as core
 from .._errors import InvalidInput
-from .._handle import Handle, as_dict, as_list, as_names, expect, expect_callable
+from .._handle import Handle, as_dict, as_list, as_names, expect, signature_of
 from ._build import arguments_for, as_result
 from ._types import Type
 from ._value import Result, Value, parameter
@@ -42,8 +42,8 @@ class Function(Handle):
 
         return core.trace_function(listed, body, as_dict(attrs, "attrs"))
 
-    def __init__(self, *arguments: object, **keywords: object) -> None:
-        pass
+    if not TYPE_CHECKING:
+        __init__ = object.__init__
 
     @property
     def params(self) -> tuple[Value, ...]:
@@ -78,7 +78,12 @@ class Function(Handle):
 
     def __call__(self, *arguments: Result) -> Value:
         """A node that calls it. To run it, see `evaluate` and `onefold.compile`."""
-        return core.build("call", arguments_for(self.type.fields[:-1], arguments), {"callee": self})
+        types = tuple([param.type for param in self.params])
+        values = arguments_for(types, arguments)
+        if tuple([value.type for value in values]) == types:
+            return core.build("call", values, {"callee": self})
+        # Only the call of a function value gives the parameters' symbolic sizes their values.
+        return core.build("closure", [], {"function": self})(*values)
 
     def __str__(self) -> str:
         return core.function_text(self)
@@ -98,7 +103,7 @@ def function(*types: Type) -> Callable[[Callable[..., Result]], Function]:
 
 def parameters_of(body: Callable[..., object], types: Sequence[Type]) -> list[Value]:
     """They are named as the Python function's are."""
-    signature = inspect.signature(expect_callable(body, "the body"))
+    signature = signature_of(body, "the body")
     try:
         bound = signature.bind(*types).arguments
     except TypeError:
@@ -156,7 +161,7 @@ class Module(Handle, Mapping[str, Function]):
         return core.make_module(kept, self.output_names)
 
     def __getitem__(self, name: str) -> Function:
-        if name not in self._by_name():
+        if not isinstance(name, str) or name not in self._by_name():
             raise _NoSuchFunction(f"the module has no function {name!r}; it has {list(self)}")
         return self._by_name()[name]
 
@@ -185,6 +190,11 @@ class Module(Handle, Mapping[str, Function]):
 
 class _NoSuchFunction(InvalidInput, KeyError):
     __str__ = Exception.__str__
+
+
+def map_functions(module: Module, rewrite: Callable[[Function], Function]) -> Module:
+    changed = {name: new for name, old in module.items() if (new := rewrite(old)) is not old}
+    return module.with_functions(changed) if changed else module
 
 
 def as_module(graph: object) -> Module:

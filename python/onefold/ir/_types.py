@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -72,9 +72,9 @@ Dim: TypeAlias = int | Size
 ShapeLike: TypeAlias = Sequence[int | str | Size]
 
 
-def _arithmetic(operation: str, a: object, b: object) -> Any:
+def _arithmetic(operation: str, a: object, b: object) -> Dim:
     if not isinstance(a, int | Size | np.integer) or not isinstance(b, int | Size | np.integer):
-        return NotImplemented
+        return cast(Dim, NotImplemented)
     return core.size_arithmetic(operation, a, b)
 
 
@@ -82,7 +82,7 @@ def size(name: str) -> Size:
     """The symbolic size of this name. In a shape, the name itself will do."""
     if not isinstance(name, str):
         raise InvalidInput(f"a symbolic size is named by a string, not by {type(name).__name__}")
-    return core.size(name)
+    return cast(Size, core.size(name))
 
 
 def min_size(a: Dim, b: Dim) -> Dim:

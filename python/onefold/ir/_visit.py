@@ -1,15 +1,15 @@
 """Base classes for walking and rewriting a graph. They recurse into nested functions, never along a chain."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from .._core import ir as core
 from .._errors import InvalidInput, brief
 from ._build import as_result
-from ._function import Function, Module
+from ._function import Function, Module, map_functions
 from ._value import Result, Value
 
-G = TypeVar("G", Module, Function, Value)
+G = TypeVar("G", bound=Module | Function | Value)
 
 
 class _Walker:
@@ -77,12 +77,11 @@ class Mutator(_Walker):
 
     def __call__(self, graph: G) -> G:
         if isinstance(graph, Module):
-            changed = {name: new for name, old in graph.items() if (new := self(old)) is not old}
-            return graph.with_functions(changed) if changed else graph
+            return cast(G, map_functions(graph, lambda function: self.__function(function, {})))
         if isinstance(graph, Function):
-            return self.__function(graph, {})
+            return cast(G, self.__function(graph, {}))
         if isinstance(graph, Value):
-            return self.__rebuild(core.post_order(graph), graph, {})
+            return cast(G, self.__rebuild(core.post_order(graph), graph, {}))
         raise _refuse(graph)
 
     def __function(self, function: Function, done: dict[Function, Function]) -> Function:

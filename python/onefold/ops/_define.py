@@ -10,7 +10,7 @@ import numpy as np
 
 from .._core import ir as core
 from .._errors import InvalidInput
-from .._handle import expect_callable
+from .._handle import expect_callable, signature_of
 from ..ir import Value
 from ..ir._build import as_result, forget_signatures
 from ._registry import function_for
@@ -69,7 +69,7 @@ def define(expansion: Expansion | None = None, /, *, name: str | None = None) ->
 
 def _signature_text(expansion: Expansion) -> str:
     inputs, attrs = [], []
-    for param in inspect.signature(expansion).parameters.values():
+    for param in signature_of(expansion, "the expansion").parameters.values():
         if param.kind is Parameter.KEYWORD_ONLY:
             attrs.append(_attribute(param))
         elif param.kind is Parameter.VAR_POSITIONAL:

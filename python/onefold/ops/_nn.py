@@ -1,10 +1,10 @@
 """The usual spellings of the operators of neural networks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from .._errors import InvalidInput, brief
-from .._handle import as_int, as_list
+from .._handle import as_int, as_list, is_list
 from ..ir import Operand, Value, max_size
 from ..ir._build import as_value, as_values, build
 from ..ir._types import Dim
@@ -163,7 +163,7 @@ def _require_rank(op: str, value: Value, spatial: int) -> None:
 
 
 def _per_axis(given: Any, rank: int, what: str) -> list[Any]:
-    listed = as_list(given, what) if isinstance(given, Iterable) else [given] * rank
+    listed = as_list(given, what) if is_list(given) else [given] * rank
     if len(listed) != rank:
         raise InvalidInput(f"{what} must be one number or {rank}, not {brief(given)}")
     return listed
@@ -185,8 +185,8 @@ def _window(
         spatial = x.shape[1:-1] if channels_last else x.shape[2:]
         totals = [_same_padding(*axis) for axis in zip(spatial, size, steps, gaps, strict=True)]
         amounts = [total // 2 for total in totals] + [total - total // 2 for total in totals]
-    elif isinstance(padding, Iterable) and len(listed := as_list(padding, "padding")) == 2 * rank:
-        amounts = listed  # type: ignore[assignment]
+    elif is_list(padding) and len(listed := as_list(padding, "padding")) == 2 * rank:
+        amounts = listed
     else:
         amounts = _per_axis(padding, rank, "padding") * 2
     return {

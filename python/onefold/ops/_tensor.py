@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from .._core import ir as core
 from .._errors import InvalidInput
-from .._handle import as_int, as_list
+from .._handle import as_int, as_list, is_list
 from ..ir import Operand, Value
 from ..ir._build import as_value, axes_within, axis_within, build
 from ..ir._types import Dim, ShapeLike
@@ -78,7 +78,7 @@ def squeeze(x: Operand, axis: Axes | None = None) -> Value:
 def expand_dims(x: Operand, axis: Axes) -> Value:
     """A reshape that has size 1 at these axes of the result."""
     x = as_value(x)
-    axes = as_list(axis, "the axes") if isinstance(axis, Iterable) else [axis]
+    axes = as_list(axis, "the axes") if is_list(axis) else [axis]
     shape = list(x.shape)
     for position in sorted(axes_within(axes, x.ndim + len(axes))):
         shape.insert(position, 1)
@@ -111,7 +111,7 @@ def stack(parts: Iterable[Operand], axis: int = 0) -> Value:
 def split(x: Operand, sizes: int | ShapeLike, axis: int = 0) -> Value:
     """A tuple of the parts of x along an axis: so many equal ones, or parts of these sizes."""
     x = as_value(x)
-    if not isinstance(sizes, Iterable):
+    if not is_list(sizes):
         count, size = as_int(sizes, "the number of parts"), x.shape[axis_within(axis, x.ndim)]
         if not 0 < count <= 2**20 or (isinstance(size, int) and size % count):
             raise InvalidInput(f"split: the size {size} cannot be split into {count} equal parts")

@@ -8,7 +8,7 @@ from .._core import ir as core
 from .._errors import InvalidInput, InvalidModel, brief
 from .._handle import as_dict, expect_callable
 from ..ir import Function, Module
-from ..ir._function import as_module
+from ..ir._function import as_module, map_functions
 from ._context import Setting, running_context
 from ._pass import Pass, users_passes
 
@@ -93,5 +93,4 @@ def _on_module(name: str, rewrite: Any, module: Module) -> Module:
 
 
 def _on_each_function(name: str, rewrite: Any, module: Module) -> Module:
-    changed = {key: new for key, old in module.items() if (new := _call(name, rewrite, old)) is not old}
-    return module.with_functions(changed) if changed else module
+    return map_functions(module, lambda function: _call(name, rewrite, function))
