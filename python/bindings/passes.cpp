@@ -114,6 +114,7 @@ void define_passes(nb::module_& module) {
   def(
       module, "bind_params",
       +[](std::map<std::string, Tensor> values) { return passes::bind_params(std::move(values)); });
+  def(module, "convert_layout", passes::convert_layout);
   def(module, "fuse_ops_by_pattern", fuse_ops_by_pattern);
 }
 

@@ -109,5 +109,5 @@ def test_files(tmp_path, suffix):
     ir.save(module, path)
     assert ir.structural_equal(ir.load(path), module)
     np.testing.assert_array_equal(onefold.compile(path).run({"x": X[None]})["y"], X[None] @ weights)
-    with pytest.raises(InvalidInput, match="must end in"):
+    with pytest.raises(InvalidInput, match="must be named"):
         ir.save(module, tmp_path / "model.txt")

@@ -181,6 +181,17 @@ def test_bind_params():
     assert ir.structural_equal(bound, module_of(lambda x: x * X))
 
 
+def test_convert_layout():
+    weights = np.ones((2, 2, 1, 1), "float32")
+    module = module_of(lambda x: ops.relu(ops.conv2d(x, weights)), [1, 2, 2, 2])
+    converted = passes.ConvertLayout({"conv2d": "NHWC"})(module)
+    assert [node.attrs["channels_last"] for node in converted.main.nodes if node.op == "conv2d"] == [True]
+    x = X.reshape(1, 2, 2, 2)
+    np.testing.assert_allclose(
+        ir.evaluate(converted, x)[0], np.maximum(x.sum(1, keepdims=True), 0).repeat(2, 1)
+    )
+
+
 def test_a_pass_lives_as_long_as_what_holds_it_and_no_longer():
     class Cycle:
         def __call__(self, module):

@@ -19,6 +19,7 @@ __all__ = [
     "conv2d",
     "conv3d",
     "dense",
+    "fast_softmax",
     "layer_norm",
     "max_pool1d",
     "max_pool2d",
@@ -40,6 +41,11 @@ def dense(x: Operand, weights: Operand, bias: Operand | None = None) -> Value:
 def softmax(x: Operand, axis: Axes = -1) -> Value:
     """exp(x) over its sum along these axes."""
     return build("softmax", x, axes=axis)
+
+
+def fast_softmax(x: Operand, axis: Axes = -1) -> Value:
+    """softmax, within 1e-4."""
+    return build("fast_softmax", x, axes=axis)
 
 
 def layer_norm(

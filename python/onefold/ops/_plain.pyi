@@ -52,7 +52,6 @@ __all__ = [
     "fast_exp_nonpositive",
     "fast_gelu",
     "fast_sigmoid",
-    "fast_softmax",
     "fast_tanh",
     "floor",
     "gather",
@@ -233,9 +232,6 @@ def fast_gelu(x: Operand, *, tanh: bool = False) -> Value:
 
 def fast_sigmoid(x: Operand) -> Value:
     """sigmoid, within 1e-4."""
-
-def fast_softmax(x: Operand, axes: Sequence[int]) -> Value:
-    """softmax, within 1e-4."""
 
 def fast_tanh(x: Operand) -> Value:
     """Element by element, within 1e-4."""

@@ -8,10 +8,11 @@ from ._context import PassContext
 from ._decorators import function_pass, module_pass
 from ._instruments import Instrument, PrintEach, TimeEach, VerifyEach
 from ._pass import Pass, Sequential, default_pipeline, get, names
-from ._standard import BindParams, FuseOpsByPattern
+from ._standard import BindParams, ConvertLayout, FuseOpsByPattern
 
 __all__ = [
     "BindParams",
+    "ConvertLayout",
     "FuseOpsByPattern",
     "Instrument",
     "Pass",

@@ -1,10 +1,10 @@
 """The built-in passes that take arguments."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .._core import ir as core
-from .._handle import as_dict, as_list
+from .._handle import as_dict, as_list, as_names
 from ..pattern import Entry
 from ._pass import Pass
 
@@ -17,6 +17,22 @@ class BindParams(Pass):
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self._become(core.bind_params(as_dict(values, "values")))
+
+
+class ConvertLayout(Pass):
+    """Gives operators the layouts that are named for them, and leaves transposes only at the edges.
+
+    Args:
+        layouts: By operator, the layout of its data and perhaps that of its weights: {"conv2d": "NHWC"}, or
+            {"conv2d": ["NHWC", "OIHW"]}. Pools that are not named follow their data.
+    """
+
+    __module__ = "onefold.passes"
+    __slots__ = ()
+
+    def __init__(self, layouts: Mapping[str, str | Sequence[str]]) -> None:
+        named = {op: as_names(given, "a layout") for op, given in as_dict(layouts, "layouts").items()}
+        self._become(core.convert_layout(named))
 
 
 class FuseOpsByPattern(Pass):
