@@ -5,6 +5,7 @@ take more than fifteen times as long.
 """
 
 import argparse
+import multiprocessing
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -43,7 +44,8 @@ def build(shape: str, nodes: int) -> ir.Module:
     return ir.parse("\n".join(["function main(%0: float32[n, 16]) {", *lines, f"return %{len(lines)} }}"]))
 
 
-def time_passes(module: ir.Module) -> dict[str, float]:
+def time_passes(shape: str, nodes: int) -> dict[str, float]:
+    module = build(shape, nodes)
     seconds: dict[str, float] = {}
     for step in passes.default_pipeline():
         start = time.process_time()
@@ -52,8 +54,11 @@ def time_passes(module: ir.Module) -> dict[str, float]:
     return seconds
 
 
-def best_of(repeats: int, module: ir.Module) -> dict[str, float]:
-    return min((time_passes(module) for _ in range(repeats)), key=lambda seconds: sum(seconds.values()))
+def best_of(repeats: int, shape: str) -> list[dict[str, float]]:
+    """The two sizes take turns. Each run has a new process, as a compile has, and so a heap of its own."""
+    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
+        runs = [pool.apply(time_passes, (shape, nodes)) for nodes in [SMALL, LARGE] * repeats]
+    return [min(runs[size::2], key=lambda seconds: sum(seconds.values())) for size in range(2)]
 
 
 def main() -> int:
@@ -65,7 +70,7 @@ def main() -> int:
     print(f"{'graph':<28}{SMALL:>10,} nodes{LARGE:>10,} nodes{'ratio':>8}")
     worst = 0.0
     for shape in SHAPES:
-        small, large = (best_of(max(arguments.repeats, 1), build(shape, nodes)) for nodes in (SMALL, LARGE))
+        small, large = best_of(max(arguments.repeats, 1), shape)
         rows = [(shape, sum(small.values()), sum(large.values()))]
         if arguments.passes:
             rows += [(f"  {name}", small[name], large[name]) for name in small]

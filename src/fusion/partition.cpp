@@ -3,6 +3,7 @@
 #include <numeric>
 #include <set>
 
+#include "graph/prefetch.h"
 #include "ops/annotation.h"
 #include "ops/host.h"
 
@@ -30,12 +31,12 @@ bool is_core(const graph::Node& node) {
 }
 
 Partition::Partition(const graph::Function& function)
-    : nodes_(function.nodes), uses_(size()), parents_(size()), groups_(size()) {
+    : nodes_(function.nodes), places_(size()), uses_(size()), parents_(size()), groups_(size()) {
   std::iota(parents_.begin(), parents_.end(), 0);
-  places_.reserve(size());
   for (size_t place = 0; place < size(); ++place) {
+    prefetch_after(nodes_[place], nodes_);
     const graph::Node& current = *nodes_[place];
-    places_.emplace(&current, place);
+    places_[&current] = place;
     if (is_core(current)) groups_[place].core = place;
     for (size_t position = 0; position < current.inputs.size(); ++position) {
       if (const auto input = place_of(current.inputs[position])) uses_[*input].push_back({place, position});
@@ -44,8 +45,8 @@ Partition::Partition(const graph::Function& function)
 }
 
 std::optional<size_t> Partition::place_of(const graph::Value& value) const {
-  const auto found = places_.find(value.get());
-  return found == places_.end() ? std::nullopt : std::optional(found->second);
+  const size_t* const found = places_.find(value.get());
+  return found == nullptr ? std::nullopt : std::optional(*found);
 }
 
 size_t Partition::root_of(size_t place) const {

@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <optional>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "graph/function.h"
+#include "graph/node_map.h"
 
 namespace onefold::fusion {
 
@@ -61,7 +61,7 @@ class Partition {
 
  private:
   const graph::Values& nodes_;
-  std::unordered_map<const graph::Node*, size_t> places_;
+  graph::NodeMap<size_t> places_;
   std::vector<std::vector<Use>> uses_;
   mutable std::vector<size_t> parents_;
   std::vector<Group> groups_;

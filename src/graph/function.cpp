@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "base/error.h"
 #include "graph/control.h"
 #include "graph/effects.h"
+#include "graph/node_map.h"
+#include "graph/prefetch.h"
 #include "graph/structure.h"
 
 namespace onefold::graph {
@@ -14,17 +15,18 @@ namespace {
 
 constexpr int kDeepestNesting = 200;
 
-using Renaming = std::unordered_map<const Node*, Value>;
+using Renaming = NodeMap<Value>;
 
 const Value& renamed(const Renaming& renaming, const Value& node) {
-  const auto found = renaming.find(node.get());
-  return found == renaming.end() ? node : found->second;
+  const Value* const found = renaming.find(node.get());
+  return found == nullptr ? node : *found;
 }
 
 Value rebuild(const Values& nodes, const Value& root, Renaming renaming, const Replace& replace) {
   for (const Value& node : nodes) {
-    Values inputs;
-    for (const Value& input : node->inputs) inputs.push_back(renamed(renaming, input));
+    prefetch_after(node, nodes);
+    Values inputs = node->inputs;
+    for (Value& input : inputs) input = renamed(renaming, input);
     const OriginScope scope(node->origin);
     Value result = replace(node, with_inputs(node, std::move(inputs)));
     if (!compatible(result->type, node->type)) {
@@ -57,7 +59,7 @@ void require_tensor_interface(const Function& function) {
 }
 
 Values post_order(const Values& roots, const Values& boundary) {
-  std::unordered_set<const Node*> seen;
+  NodeMap<bool> seen;
   for (const Value& node : boundary) seen.insert(node.get());
   Values order;
   std::vector<std::pair<const Value*, size_t>> stack;
@@ -106,13 +108,13 @@ FunctionPtr make_function(Values params, Value result, Attrs attrs, std::vector<
 }
 
 FunctionPtr transform(const FunctionPtr& function, const Replace& replace) {
-  Value result = rebuild(function->nodes, function->result, {}, replace);
+  Value result = rebuild(function->nodes, function->result, Renaming(), replace);
   if (result == function->result) return function;
   return make_function(function->params, std::move(result), function->attrs, function->checks);
 }
 
 Value transform(const Value& root, const Values& boundary, const Replace& replace) {
-  return rebuild(post_order({root}, boundary), root, {}, replace);
+  return rebuild(post_order({root}, boundary), root, Renaming(), replace);
 }
 
 FunctionPtr rewrite_functions(const FunctionPtr& function, const RewriteFunction& rewrite) {

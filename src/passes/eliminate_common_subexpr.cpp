@@ -1,4 +1,5 @@
 // EliminateCommonSubexpr.
+#include <memory_resource>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -35,7 +36,8 @@ struct SameInputsEqual {
 };
 
 graph::FunctionPtr merge_equal_nodes(const graph::FunctionPtr& function, const Context& /*context*/) {
-  std::unordered_set<Value, SameInputsHash, SameInputsEqual> distinct;
+  std::pmr::monotonic_buffer_resource arena;  // Keeps the entries together, and frees them at once.
+  std::pmr::unordered_set<Value, SameInputsHash, SameInputsEqual> distinct(function->nodes.size(), &arena);
   std::unordered_map<Value, graph::Values> equals;
   const graph::FunctionPtr merged = graph::transform(function, [&](const Value&, const Value& node) {
     if (!can_merge(node)) return node;

@@ -1,10 +1,10 @@
 // FoldConstant. A run of nodes is folded in one go, so that the values inside it are never kept.
 #include <algorithm>
 #include <cmath>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "base/error.h"
+#include "graph/node_map.h"
+#include "graph/prefetch.h"
 #include "graph/structure.h"
 #include "ops/fold.h"
 #include "passes/standard.h"
@@ -61,7 +61,7 @@ bool is_worth_folding(const Node& node, double all_constants) {
 }
 
 // The nodes to turn into constants: those that a kernel or several others need, and the ends of long runs.
-std::unordered_set<const Node*> choose_folds(const graph::Function& function) {
+graph::NodeMap<bool> choose_folds(const graph::Function& function) {
   double all_constants = 0;
   for (const Value& node : function.nodes) {
     if (node->is(graph::kConstant)) all_constants += elements(node->type);
@@ -70,32 +70,33 @@ std::unordered_set<const Node*> choose_folds(const graph::Function& function) {
     int run = 0;
     int users = 0;
   };
-  std::unordered_map<const Node*, Known> known;
-  std::unordered_set<const Node*> chosen;
+  graph::NodeMap<Known> known;
+  graph::NodeMap<bool> chosen;
   for (const Value& node : function.nodes) {
+    prefetch_after(node, function.nodes);
     const bool foldable =
         node->is(graph::kConstant) ||
         (std::ranges::all_of(node->inputs, [&](const Value& input) { return known.contains(input.get()); }) &&
          is_worth_folding(*node, all_constants));
     int run = 0;
     for (const Value& input : node->inputs) {
-      const auto found = known.find(input.get());
-      if (found == known.end()) continue;
-      if (!foldable || ++found->second.users > 1 || found->second.run >= kLongestRun) {
+      Known* const found = known.find(input.get());
+      if (found == nullptr) continue;
+      if (!foldable || ++found->users > 1 || found->run >= kLongestRun) {
         chosen.insert(input.get());
       } else {
-        run = std::max(run, found->second.run);
+        run = std::max(run, found->run);
       }
     }
-    if (foldable) known.emplace(node.get(), Known{.run = run + 1});
+    if (foldable) known[node.get()].run = run + 1;
   }
   if (known.contains(function.result.get())) chosen.insert(function.result.get());
   return chosen;
 }
 
 graph::FunctionPtr fold_function(const graph::FunctionPtr& function, const Context& /*context*/) {
-  const std::unordered_set<const Node*> chosen = choose_folds(*function);
-  std::unordered_set<const Node*> failed;
+  const graph::NodeMap<bool> chosen = choose_folds(*function);
+  graph::NodeMap<bool> failed;
   return graph::transform(function, [&](const Value& old, const Value& node) {
     if (std::ranges::any_of(old->inputs, [&](const Value& input) { return failed.contains(input.get()); }))
       failed.insert(old.get());

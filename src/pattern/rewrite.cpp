@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "graph/prefetch.h"
 
 namespace onefold::pattern {
 namespace {
@@ -55,13 +56,15 @@ class Sweep {
       if (original.count(param) != 0) adopt(param, param, original.count(param));
     }
     for (const Value& node : function->nodes) {
+      prefetch_after(node, function->nodes);
       Values inputs;
       for (const Value& input : node->inputs) inputs.push_back(rebuilt_.at(input.get()).value);
       const Value current = graph::with_inputs(node, std::move(inputs));
-      Rebuilt& entry = adopt(node, current, original.count(node));
+      const size_t uses = original.count(node);
+      adopt(node, current, uses);
       for (const Value& input : node->inputs) release(input);
       firings_left_ = kFiringsPerNode;
-      entry.value = settle(current, entry.waiting);
+      rebuilt_.at(node.get()).value = settle(current, uses);
     }
     Value result = rebuilt_.at(function->result.get()).value;
     if (result == function->result) return function;
@@ -74,16 +77,16 @@ class Sweep {
     size_t waiting = 0;  // Users that are yet to be visited.
   };
 
-  Rebuilt& adopt(const Value& old, const Value& current, size_t uses) {
+  void adopt(const Value& old, const Value& current, size_t uses) {
     live_.add(current, uses);
-    return rebuilt_[old.get()] = {current, uses};
+    rebuilt_[old.get()] = {current, uses};
   }
 
   // Forgetting a value after its last user frees a replaced weight at once.
   void release(const Value& old) {
-    const auto entry = rebuilt_.find(old.get());
-    live_.remove(entry->second.value, 1);
-    if (--entry->second.waiting == 0) rebuilt_.erase(entry);
+    Rebuilt& entry = rebuilt_.at(old.get());
+    live_.remove(entry.value, 1);
+    if (--entry.waiting == 0) rebuilt_.erase(old.get());
   }
 
   // Applies rules until none accepts the node, and hands `uses` of its uses on to each replacement.
@@ -140,7 +143,7 @@ class Sweep {
 
   const RuleIndex& index_;
   const std::function<void(const Rule&)>& on_fire_;
-  std::unordered_map<const Node*, Rebuilt> rebuilt_;
+  graph::NodeMap<Rebuilt> rebuilt_;
   Uses live_;
   int firings_left_ = 0;
 };

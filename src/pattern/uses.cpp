@@ -1,24 +1,29 @@
 #include "pattern/uses.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "base/error.h"
+#include "graph/prefetch.h"
 
 namespace onefold::pattern {
 
 using graph::Node;
 using graph::Value;
 
-Uses::Uses(const graph::Function& function) {
-  counts_.reserve(function.nodes.size() + function.params.size());
-  add(function.result, 1);
+Uses::Uses(const graph::Function& function) : counts_(function.nodes.size() + function.params.size()) {
+  for (const Value& node : function.nodes) {
+    prefetch_after(node, function.nodes);
+    for (const Value& input : node->inputs) ++counts_[input.get()];
+  }
+  ++counts_[function.result.get()];
 }
 
 size_t Uses::count(const Value& node) const {
-  const auto found = counts_.find(node.get());
-  return found == counts_.end() ? 0 : found->second;
+  const size_t* const found = counts_.find(node.get());
+  return found == nullptr ? 0 : *found;
 }
 
 bool Uses::only_feed(const graph::Values& nodes, const Value& root) const {
@@ -38,8 +43,8 @@ void Uses::add(const Value& node, size_t uses) {
   while (!pending.empty()) {
     const auto [next, more] = pending.back();
     pending.pop_back();
-    const auto [entry, is_new] = counts_.try_emplace(next, 0);
-    entry->second += more;
+    const auto [entry, is_new] = counts_.insert(next);
+    entry += more;
     if (!is_new) continue;
     for (const Value& input : next->inputs) pending.emplace_back(input.get(), 1);
   }
@@ -50,11 +55,11 @@ void Uses::remove(const Value& node, size_t uses) {
   while (!pending.empty()) {
     const auto [next, fewer] = pending.back();
     pending.pop_back();
-    const auto entry = counts_.find(next);
-    ONEFOLD_CHECK(entry != counts_.end() && entry->second >= fewer);
-    entry->second -= fewer;
-    if (entry->second != 0) continue;
-    counts_.erase(entry);
+    size_t& left = counts_.at(next);
+    ONEFOLD_CHECK(left >= fewer);
+    left -= fewer;
+    if (left != 0) continue;
+    counts_.erase(next);
     for (const Value& input : next->inputs) pending.emplace_back(input.get(), 1);
   }
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstddef>
-#include <unordered_map>
 
 #include "graph/function.h"
+#include "graph/node_map.h"
 
 namespace onefold::pattern {
 
@@ -23,7 +23,7 @@ class Uses {
   void remove(const graph::Value& node, size_t uses);
 
  private:
-  std::unordered_map<const graph::Node*, size_t> counts_;
+  graph::NodeMap<size_t> counts_;
 };
 
 }  // namespace onefold::pattern
