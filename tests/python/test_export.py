@@ -92,7 +92,7 @@ def test_random_attributes_on_symbolic_sizes(make):
 def test_each_operator_that_needs_no_attributes(dtype):
     draw = np.random.default_rng(0)
     a, b = draw.integers(-9, 9, (2, 6, 6))
-    b[b == 0] = 3
+    b[0, 0] = 0
     arrays = {"a": (a > 0 if dtype == "bool" else a).astype(dtype), "b": b.astype(dtype)}
     if dtype == "float32":
         arrays = {"a": np.float32(a / 7), "b": np.float32(b / 7)}

@@ -1,6 +1,7 @@
 // The scalar operations. Both the operators of those names and the primitive map come here.
 #include <array>
 
+#include "graph/structure.h"
 #include "onnx/export/rule.h"
 
 namespace onefold::onnx::writing {
@@ -12,9 +13,26 @@ Names write_negative(Step& s) {
   return s.dtype == kU64 ? Names{s.out.node("Sub", {s.out.scalar(kU64, 0), s.in[0]})} : s.plain("Neg");
 }
 
+// Our integers give 0 where the divisor is 0, and a runtime may fail there. This makes such divisors 1, and
+// gives 1 at their places and 0 elsewhere; or nothing, if there can be none.
+std::optional<Name> replace_zero_divisors(Step& s) {
+  const std::optional<Number> known = graph::single_value(s.node.inputs[1]);
+  if (is_float(s.dtype) || (known && known->as_int() != 0)) return std::nullopt;
+  Name is_zero = s.out.cast(s.out.node("Equal", {s.in[1], s.out.scalar(s.dtype, 0)}), kBool, s.dtype);
+  s.in[1] = s.out.node("Add", {s.in[1], is_zero});
+  return is_zero;
+}
+
+Names write_divide(Step& s) {
+  if (const std::optional<Name> is_zero = replace_zero_divisors(s))
+    s.in[0] = s.out.node("Mul", {s.in[0], s.out.node("Sub", {s.out.scalar(s.dtype, 1), *is_zero})});
+  return s.plain("Div");
+}
+
 // Mod with fmod=1 may take integers through floats.
 Names write_remainder(Step& s) {
   if (is_float(s.dtype)) return s.plain("Mod", {{"fmod", int64_t{1}}});
+  replace_zero_divisors(s);
   return {s.out.node("Sub", {s.in[0], s.out.node("Mul", {s.out.node("Div", s.in), s.in[1]})})};
 }
 
@@ -78,7 +96,7 @@ constexpr auto kRules = std::to_array<Rule>({
     {"add", same<"Add">, true},
     {"subtract", same<"Sub">, true},
     {"multiply", same<"Mul">, true},
-    {"divide", same<"Div">, true},
+    {"divide", write_divide, true},
     {"remainder", write_remainder, true},
     {"power", [](Step& s) { return as_signed(s, "Pow"); }, true},
     {"minimum", same<"Min">, true},
