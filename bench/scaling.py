@@ -1,7 +1,7 @@
 """Shows that the graph pipeline's time grows in step with the graph.
 
-Times the default pipeline, in CPU seconds, on graphs of two sizes. The exit status is 1 if ten times the nodes
-take more than fifteen times as long.
+Times the default pipeline, in CPU seconds, on graphs of two sizes. The exit status is 1 if ten times the
+nodes take more than fifteen times as long.
 """
 
 import argparse

@@ -136,7 +136,7 @@ def test_each_operator_that_needs_no_attributes(dtype):
         "max_pool1d(%x, size=[2], pad_after=[1], channels_last=true)",
         "avg_pool1d(%x, size=[2], pad_before=[2], count_padding=true)",
         "cast(exp(cast(%x, dtype=bfloat16)), dtype=float32)",
-        'call_loops(%x, callee=function(%p: float32[m, 3, 4]) with(primitive=1, name="f") { return exp(%p) })',
+        'call_loops(%x, callee=function(%p: float32[m,3,4]) with(primitive=1, name="f") { return exp(%p) })',
         "argsort(%x, axis=2, descending=true)",
         "nonzero(relu(%x))",
     ],
@@ -151,7 +151,8 @@ def test_branches_and_loops_whose_sizes_change():
     module = ir.parse("""
         function twice(%v: float32[k]) { return concat(%v, %v, axis=0) }
         function main(%x: float32[n], %count: int64) {
-          %last = loop(less(0, %count), %count, %x, %x, body=function(%left: int64, %v: float32[m], %x: float32[n]) {
+          %last = loop(less(0, %count), %count, %x, %x,
+                       body=function(%left: int64, %v: float32[m], %x: float32[n]) {
             %next = if(equal(%left, 2), %v, %x,
                        then=function(%v: float32[m], %x: float32[n]) { return @twice(%v) },
                        else=function(%v: float32[m], %x: float32[n]) { return concat(%v, exp(%x), axis=0) })
