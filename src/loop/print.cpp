@@ -15,6 +15,13 @@ std::string text_of(const Guard& guard) {
 
 std::string condition_suffix(const Guard& guard) { return guard.empty() ? "" : " if " + text_of(guard); }
 
+// Kernels of equal text share their code, so a store states its width where its value does not show it.
+std::string lanes_suffix(const Stmt& store) {
+  const int lanes = sym::lanes_of(store.index);
+  const bool is_shown = store.value->kind != ExprNode::Kind::kConstant && store.value->lanes == lanes;
+  return lanes == 1 || is_shown ? "" : fmt::format(" in {} lanes", lanes);
+}
+
 std::string type_of(const ExprNode& node) {
   return node.lanes == 1 ? std::string(name(node.dtype)) : fmt::format("{}x{}", name(node.dtype), node.lanes);
 }
@@ -108,7 +115,8 @@ class Printer {
       case kAssign:
         return fmt::format("{}: {} = {}", stmt.local->name, type_of(*stmt.local), operation(*stmt.value));
       case kStore:
-        return fmt::format("{} = {}{}", place, operand(stmt.value), condition_suffix(stmt.guard));
+        return fmt::format("{} = {}{}{}", place, operand(stmt.value), lanes_suffix(stmt),
+                           condition_suffix(stmt.guard));
       case kAlias:
         return fmt::format("{} = &{}{}{}", stmt.alias->name, place, condition_suffix(stmt.guard),
                            stmt.fallback ? " else " + stmt.fallback->name : "");

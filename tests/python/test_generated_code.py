@@ -38,3 +38,10 @@ def test_tiles_stay_in_whole_registers(tmp_path, target, register, data, weights
     for loop in loops:
         assert all(f"%{register}" in line for line in loop.splitlines() if "vfmadd" in line)
         assert not re.search(r"%[yz]mm.*\(%rsp\)|\(%rsp\).*%[yz]mm", loop), loop
+
+
+def test_fills_of_different_widths_do_not_share_a_kernel():
+    fills = ", ".join(f"broadcast_to(float32(7), shape=[{n}])" for n in [4, 8, 2])
+    text = f"function main() {{ return ({fills}) }}"
+    results = onefold.compile(text.encode(), opt_level=0, threads=1, cache=False)()
+    assert [result.tolist() for result in results] == [[7] * n for n in [4, 8, 2]]
