@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "base/integer.h"
 #include "graph/function.h"
@@ -166,8 +167,10 @@ class AttentionGenerator {
     const sym::Exprs at = fresh_index({queries_, keys_});
     const loop::Expr score = elements_.at(score_graph_, with(head_, at[0], at[1]));
 
+    // Under a finite peak, a fully masked row has weights of 0 and not NaN.
+    const double least_peak = operands_.masked_to_zero ? std::numeric_limits<float>::lowest() : -INFINITY;
     b_.loop("r", rows_, [&](const sym::Expr& r) {
-      const loop::Expr peak = b_.declare("peak", real(-INFINITY), lanes_);
+      const loop::Expr peak = b_.declare("peak", real(least_peak), lanes_);
       b_.loop("v", sym::ceil_div(keys_, lanes_), [&](const sym::Expr& v) {
         emit_vector(b_, v, lanes_, keys_, [&](const sym::Expr& key, const loop::Guard& guard) {
           const sym::Expr place = r * row_stride_ + key;
@@ -215,7 +218,7 @@ class AttentionGenerator {
         });
       });
       b_.loop("r", rows_, [&](const sym::Expr& r) {
-        // The peak's own weight is 1, so only a row with no keys has a smaller total.
+        // The peak's own weight is 1, so only a row with no keys to keep has a smaller total.
         const loop::Expr total =
             b_.declare("total", loop::apply(Op::kMaximum, {loop::load(totals_, r), real(1)}));
         const loop::Expr scale = b_.declare("scale", real(1) / total);

@@ -1,9 +1,12 @@
 #include "ops/matmul.h"
 
+#include <cmath>
+
 #include "base/error.h"
 #include "ops/broadcast.h"
 #include "ops/elementwise.h"
 #include "ops/normalization.h"
+#include "ops/reduction.h"
 #include "ops/rules.h"
 #include "ops/shape.h"
 
@@ -67,7 +70,8 @@ Attention operands_of(const Call& call) {
           .bias = has_bias ? call.inputs.back() : nullptr,
           .scale = call.attrs.get<double>("scale"),
           .fill = call.attrs.get<double>("fill"),
-          .nan_to_zero = call.attrs.flag("nan_to_zero")};
+          .nan_to_zero = call.attrs.flag("nan_to_zero"),
+          .masked_to_zero = call.attrs.flag("masked_to_zero")};
 }
 
 Value expand_attention(Call& call) {
@@ -77,10 +81,7 @@ Value expand_attention(Call& call) {
     if (other) require_same_dtype(operands.q, other);
   }
   const Value products = matmul(widened(operands.q), widened(operands.k), false, true);
-  Value weights = softmax(attention_scores(operands, products), {products->rank() - 1});
-  if (operands.nan_to_zero) {
-    weights = where(apply(scalar::Op::kNotEqual, {weights, weights}), literal(weights->dtype(), 0), weights);
-  }
+  const Value weights = attention_weights(operands, attention_scores(operands, products));
   return converted(matmul(weights, widened(operands.v)), operands.q->dtype());
 }
 
@@ -92,13 +93,14 @@ const graph::Op kMatmul{
     .expand = expand_matmul,
     .signature = "a, b; transpose_a: flag = false, transpose_b: flag = false",
     .summary = "As numpy.matmul, on rank 2 or more. A flag swaps that operand's last two axes first."};
-const graph::Op kAttention{.name = "attention",
-                           .kind = OpKind::kAttention,
-                           .expand = expand_attention,
-                           .signature =
-                               "q, k, v, keep?, bias?; scale: float = 1, fill: float = 0, has_keep: flag = "
-                               "false, has_bias: flag = false, nan_to_zero: flag = false",
-                           .summary = "softmax(where(keep, scale * q * transpose(k), fill) + bias) times v."};
+const graph::Op kAttention{
+    .name = "attention",
+    .kind = OpKind::kAttention,
+    .expand = expand_attention,
+    .signature =
+        "q, k, v, keep?, bias?; scale: float = 1, fill: float = 0, has_keep: flag = "
+        "false, has_bias: flag = false, nan_to_zero: flag = false, masked_to_zero: flag = false",
+    .summary = "softmax(where(keep, scale * q * transpose(k), fill) + bias) times v."};
 
 Value matmul(Value a, Value b, bool transpose_a, bool transpose_b) {
   return make(kMatmul, {std::move(a), std::move(b)},
@@ -114,7 +116,8 @@ Value attention(const Attention& operands) {
                {"fill", operands.fill},
                {"has_keep", int64_t{operands.keep != nullptr}},
                {"has_bias", int64_t{operands.bias != nullptr}},
-               {"nan_to_zero", int64_t{operands.nan_to_zero}}});
+               {"nan_to_zero", int64_t{operands.nan_to_zero}},
+               {"masked_to_zero", int64_t{operands.masked_to_zero}}});
 }
 
 Attention attention_operands(const graph::Node& node) { return operands_of(Call(node.inputs, node.attrs)); }
@@ -128,6 +131,16 @@ Value attention_scores(const Attention& operands, Value products) {
   if (operands.keep) scores = where(spread(operands.keep), scores, literal(dtype, operands.fill));
   if (operands.bias) scores = add(scores, converted(spread(operands.bias), dtype));
   return scores;
+}
+
+Value attention_weights(const Attention& operands, const Value& scores) {
+  const Ints keys{scores->rank() - 1};
+  const Value zero = literal(scores->dtype(), 0);
+  Value weights = softmax(scores, keys);
+  if (operands.nan_to_zero) return where(apply(scalar::Op::kNotEqual, {weights, weights}), zero, weights);
+  if (!operands.masked_to_zero) return weights;
+  const Value peaks = reduce(kMax, scores, keys, true);
+  return where(apply(scalar::Op::kEqual, {peaks, literal(scores->dtype(), -INFINITY)}), zero, weights);
 }
 
 }  // namespace onefold::ops

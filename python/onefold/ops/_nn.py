@@ -78,7 +78,7 @@ def attention(
     attrs: dict[str, Any] = {"scale": scale, "has_keep": keep is not None, "has_bias": bias is not None}
     if keep is not None:
         inputs.append(as_value(keep))
-        attrs |= {"fill": float("-inf"), "nan_to_zero": True}
+        attrs |= {"fill": float("-inf"), "masked_to_zero": True}
     if bias is not None:
         inputs.append(as_value(bias, q.dtype))
     return build("attention", *inputs, **attrs)

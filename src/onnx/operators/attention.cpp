@@ -5,7 +5,6 @@
 #include "onnx/operators/common.h"
 #include "ops/broadcast.h"
 #include "ops/matmul.h"
-#include "ops/normalization.h"
 #include "ops/shape.h"
 
 namespace onefold::onnx {
@@ -89,9 +88,8 @@ Values attention_stages(ops::Attention operands, double cap, DType dtype) {
   const Value capped = cap > 0 ? unary(kTanh, scaled / cap) * cap : scaled;
   operands.scale = 1;
   const Value masked = ops::attention_scores(operands, capped);
-  const Value weights = ops::softmax(masked, {3});
-  const Value guarded = ops::where(is_nan(weights), like(weights, 0), weights);
-  return {scaled, capped, masked, guarded, ops::matmul(guarded, as_type(operands.v, dtype))};
+  const Value weights = ops::attention_weights(operands, masked);
+  return {scaled, capped, masked, weights, ops::matmul(weights, as_type(operands.v, dtype))};
 }
 
 Values attention(Node& node) {
@@ -111,7 +109,7 @@ Values attention(Node& node) {
                           .v = repeat_heads(v, scores[1]),
                           .scale = scale_of(node, q->shape()[3]),
                           .fill = -INFINITY,
-                          .nan_to_zero = true};
+                          .masked_to_zero = true};
   if (const Value mask = node.optional_input(3)) {
     (mask->dtype() == DType::kBool ? operands.keep : operands.bias) = padded_mask(mask, scores[3]);
   }
