@@ -137,6 +137,10 @@ std::vector<double> Node::reals(std::string_view name) {
   return {values.begin(), values.end()};
 }
 
+std::vector<std::string_view> Node::texts(std::string_view name) {
+  return find(name, Type::kTexts, false)->texts;
+}
+
 Tensor Node::tensor(std::string_view name) {
   const auto& stored = find(name, Type::kTensor, false)->tensor;
   if (!stored) throw InvalidModel("the attribute '{}' holds no tensor", name);

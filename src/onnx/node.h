@@ -67,6 +67,7 @@ class Node {
   size_t choice(std::string_view name, std::initializer_list<std::string_view> choices);
   Ints ints(std::string_view name, std::optional<Ints> fallback = {});
   std::vector<double> reals(std::string_view name);
+  std::vector<std::string_view> texts(std::string_view name);
   Tensor tensor(std::string_view name);
   const proto::ValueInfo& type_attribute(std::string_view name);
   Values run_graph(std::string_view name, const Values& arguments);

@@ -170,7 +170,7 @@ Attribute read_attribute(std::string_view message, int depth = 0) {
   std::string reals;
   for (Fields field(message); field.next();) {
     const uint32_t number = field.number();
-    if (number >= 2 && number <= 8) found = static_cast<Attribute::Type>(number - 1);
+    if (number >= 2 && number <= 9) found = static_cast<Attribute::Type>(number - 1);
     switch (number) {
       case 1:
         attribute.name = field.text();
@@ -195,6 +195,9 @@ Attribute read_attribute(std::string_view message, int depth = 0) {
         break;
       case 8:
         field.each_integer([&](int64_t value) { attribute.integers.push_back(value); });
+        break;
+      case 9:
+        attribute.texts.push_back(field.bytes());
         break;
       case 14:
         attribute.value_type = read_value_type(field.bytes());

@@ -33,7 +33,18 @@ struct ValueInfo;
 
 struct Attribute {
   // The numbers are the format's.
-  enum class Type : uint8_t { kUndefined, kFloat, kInt, kString, kTensor, kGraph, kFloats, kInts, kOther };
+  enum class Type : uint8_t {
+    kUndefined,
+    kFloat,
+    kInt,
+    kString,
+    kTensor,
+    kGraph,
+    kFloats,
+    kInts,
+    kTexts,
+    kOther
+  };
   std::string_view name;
   Type type = Type::kUndefined;
   std::string_view reference;  // In a function: the name of the caller's attribute that gives the value.
@@ -42,6 +53,7 @@ struct Attribute {
   std::string_view text;
   std::vector<float> reals;
   Ints integers;
+  std::vector<std::string_view> texts;
   std::shared_ptr<const Tensor> tensor;
   std::shared_ptr<const Graph> graph;
   std::shared_ptr<const ValueInfo> value_type;

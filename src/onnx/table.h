@@ -33,12 +33,17 @@ std::span<const Row> einsum_rows();
 std::span<const Row> control_rows();
 std::span<const Row> indexing_rows();
 std::span<const Row> layout_rows();
+std::span<const Row> loss_rows();
 std::span<const Row> matmul_rows();
 std::span<const Row> normalization_rows();
+std::span<const Row> quantization_rows();
+std::span<const Row> recurrent_rows();
 std::span<const Row> reduction_rows();
 std::span<const Row> resize_rows();
+std::span<const Row> sampling_rows();
 std::span<const Row> selection_rows();
 std::span<const Row> sequence_rows();
+std::span<const Row> signal_rows();
 std::span<const Row> window_rows();
 
 }  // namespace onefold::onnx

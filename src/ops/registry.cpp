@@ -19,6 +19,7 @@
 #include "ops/loop_function.h"
 #include "ops/matmul.h"
 #include "ops/normalization.h"
+#include "ops/quantization.h"
 #include "ops/reduction.h"
 #include "ops/shape.h"
 
@@ -84,6 +85,7 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &kConv1d,
     &kConv2d,
     &kConv3d,
+    &kDequantize,
     &kDropout,
     &kFastGelu,
     &kFastSigmoid,

@@ -7,6 +7,7 @@
 #include "graph/prefetch.h"
 #include "graph/structure.h"
 #include "ops/fold.h"
+#include "ops/quantization.h"
 #include "passes/standard.h"
 
 namespace onefold::passes {
@@ -50,6 +51,8 @@ bool has_symbolic_attribute(const Node& node) {
 
 bool is_worth_folding(const Node& node, double all_constants) {
   if (node.op->kind >= OpKind::kTuple || has_symbolic_attribute(node)) return false;
+  // Weights stay as small as the model has them. A vector is only a bias.
+  if (node.is(ops::kDequantize) && node.rank() > 1) return false;
   const double result = elements(node.type);
   double operands = 0;
   for (const Value& input : node.inputs) operands += elements(input->type);

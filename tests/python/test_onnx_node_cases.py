@@ -13,7 +13,9 @@ import onefold
 
 # The inputs that models usually have at compile time, by operator. They are made initializers.
 SHAPE_INPUTS = {
+    "AffineGrid": [1],
     "CenterCropPad": [1],
+    "Col2Im": [1, 2],
     "ConstantOfShape": [0],
     "Dropout": [1, 2],
     "Expand": [1],
@@ -50,9 +52,9 @@ DISPUTED = [
     "test_logsoftmax_small_log_probability_*_expanded*",
 ]
 # How many cases must be right, and not merely refused. Raise it with each new operator.
-FLOOR = 1016
+FLOOR = 1210
 RUN_TIME_FLOOR = 92
-EXPANDED_FLOOR = 509
+EXPANDED_FLOOR = 559
 
 
 @pytest.fixture(scope="module")

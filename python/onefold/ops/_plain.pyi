@@ -41,6 +41,7 @@ __all__ = [
     "convert",
     "cos",
     "cosh",
+    "dequantize",
     "dims",
     "divide",
     "dropout",
@@ -199,6 +200,9 @@ def cos(x: Operand) -> Value:
 
 def cosh(x: Operand) -> Value:
     """Element by element."""
+
+def dequantize(x: Operand, scale: Operand, zero_point: Operand | None = None, *, axis: int = 0, block: int = 0, bits: int = 0) -> Value:
+    """(x - zero_point) * scale, per tensor, along `axis`, or per block along it. With `bits`, each byte of x holds several numbers of the last axis, the first one lowest."""
 
 def dims(shape: Sequence[int], values: ShapeLike, *, dtype: DTypeLike = "int64") -> Value:
     """A small tensor whose elements are sizes, in row-major order."""

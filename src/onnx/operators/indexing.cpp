@@ -205,6 +205,52 @@ Values one_hot(Node& node) {
   return {ops::where(equal(indices, positions_along(shape, axis)), value(1), value(0))};
 }
 
+// Reads x at `positions`, which broadcast to `shape`, along one axis, and in place along the others.
+Value read_along(const Value& x, int64_t axis, const Value& positions, const Shape& shape) {
+  Exprs index = sym::axes(shape);
+  index[axis] = 0;
+  return prim::gather(x, {broadcast(positions, shape)}, {axis}, std::move(index));
+}
+
+Values reverse_sequence(Node& node) {
+  const Value& x = node.input(0);
+  require_rank_at_least(x, 2);
+  const Ints axes = normal_axes({node.integer("batch_axis", 1), node.integer("time_axis", 0)}, 2);
+  const Value lengths = along_axis(node, node.input(1), x, axes[0]);
+  const Value time = positions_along(x->shape(), axes[1]);
+  return {read_along(x, axes[1], ops::where(less(time, lengths), lengths - time - 1, time), x->shape())};
+}
+
+// Each position of the cache reads the element of the update that lands on it, if one does.
+Values tensor_scatter(Node& node) {
+  const Value& cache = node.input(0);
+  const int64_t axis = normal_axis(node.integer("axis", -2), cache->rank());
+  if (axis == 0) throw InvalidModel("the axis cannot be that of the batch");
+  ops::require_length(node.input(1)->rank(), cache->rank(), "the update's shape");
+  Shape shape = cache->shape();
+  const Expr room = std::exchange(shape[axis], node.input(1)->shape()[axis]);
+  for (size_t i = 0; i < shape.size(); ++i)
+    node.checks().require_equal(node.input(1)->shape()[i], shape[i], "the sizes of the update and the cache");
+  node.checks().require_nonnegative(room - shape[axis], "the cache's length less the update's");
+  const bool is_circular = node.choice("mode", {"linear", "circular"}) == 1;
+  const Value size = ops::size_value(DType::kI64, room);
+  Value offset = positions_along(cache->shape(), axis);
+  if (node.has_input(2)) {
+    const Value first = along_axis(node, node.input(2), cache, 0);
+    // Looking it up among the starts that leave room makes the run fail on a later one.
+    offset = is_circular ? binary(scalar::Op::kRemainder,
+                                  offset + size - binary(scalar::Op::kRemainder, first, size), size)
+                         : offset - ops::take(positions_along({room - shape[axis] + 1}, 0), first, 0);
+  }
+  Shape after(shape.size());
+  after[axis] = 1;  // So that even an empty update has an element to read.
+  const Value update = pad_or_crop(node.input(1), like(cache, 0), Shape(shape.size()), after);
+  const Value length = ops::size_value(DType::kI64, shape[axis]);
+  const Value place =
+      ops::where(less(offset, like(offset, 0)), length, binary(scalar::Op::kMinimum, offset, length));
+  return {ops::where(less(place, length), read_along(update, axis, place, cache->shape()), cache)};
+}
+
 constexpr auto kRows = std::to_array<Row>({
     {"CenterCropPad", 18, center_crop_pad},
     {"Gather", 1, gather},
@@ -214,8 +260,10 @@ constexpr auto kRows = std::to_array<Row>({
     {"OneHot", 11, one_hot<true>},
     {"Pad", 2, pad_by_attributes},
     {"Pad", 11, pad},
+    {"ReverseSequence", 10, reverse_sequence},
     {"Slice", 1, slice_by_attributes},
     {"Slice", 10, slice},
+    {"TensorScatter", 24, tensor_scatter},
     {"Trilu", 14, trilu},
 });
 

@@ -1,22 +1,11 @@
-// Matrix products.
-#include "ops/matmul.h"
+#include "onnx/operators/matmul.h"
 
-#include "onnx/operators/common.h"
 #include "ops/broadcast.h"
+#include "ops/matmul.h"
+#include "ops/shape.h"
 
 namespace onefold::onnx {
 namespace {
-
-// A vector takes part as a matrix of one row or column, which the result then loses.
-Value product_of(const Value& a, const Value& b, bool transpose_a, bool transpose_b) {
-  const Value product = ops::matmul(a->rank() == 1 ? with_shape(a, {1, a->shape()[0]}) : a,
-                                    b->rank() == 1 ? with_shape(b, {b->shape()[0], 1}) : b,
-                                    transpose_a && a->rank() != 1, transpose_b);
-  Shape shape = product->shape();
-  if (a->rank() == 1) shape.erase(shape.end() - 2);
-  if (b->rank() == 1) shape.pop_back();
-  return with_shape(product, std::move(shape));
-}
 
 Values matmul(Node& node) { return {product_of(node.input(0), node.input(1), false, false)}; }
 
@@ -42,13 +31,36 @@ Value gemm_of_matrices(Node& node, const Value& a) {
   return gemm(node, a);
 }
 
+// Each row meets the matrices of the groups that it selects.
+Value grouped_matmul(Node& node, const Value& x) {
+  const Value& groups = node.input(2);
+  ops::require_length(x->rank(), 2, "the input's shape");
+  ops::require_length(node.input(1)->rank(), 3, "the weights' shape");
+  ops::require_length(groups->rank(), 2, "the shape of the indices");
+  const auto selected = [&](size_t position) { return widen(ops::take(node.input(position), groups, 0)); };
+  Value product = ops::prim::contract(x, selected(1), {0, 3},
+                                      node.flag("transB") ? Ints{0, 1, 2, 3} : Ints{0, 1, 3, 2}, 3);
+  return node.has_input(3) ? product + with_shape(selected(3), product->shape()) : product;
+}
+
 constexpr auto kRows = std::to_array<Row>({
     {"Gemm", 1, formula<gemm_of_matrices>},
     {"Gemm", 29, formula<gemm>},
+    {"GroupedMatMul", 29, formula<grouped_matmul>},
     {"MatMul", 1, matmul},
 });
 
 }  // namespace
+
+Value product_of(const Value& a, const Value& b, bool transpose_a, bool transpose_b) {
+  const Value product = ops::matmul(a->rank() == 1 ? with_shape(a, {1, a->shape()[0]}) : a,
+                                    b->rank() == 1 ? with_shape(b, {b->shape()[0], 1}) : b,
+                                    transpose_a && a->rank() != 1, transpose_b);
+  Shape shape = product->shape();
+  if (a->rank() == 1) shape.erase(shape.end() - 2);
+  if (b->rank() == 1) shape.pop_back();
+  return with_shape(product, std::move(shape));
+}
 
 std::span<const Row> matmul_rows() { return kRows; }
 

@@ -1,9 +1,10 @@
-// Convolutions and pools.
+#include "onnx/operators/window.h"
+
 #include <algorithm>
 
-#include "onnx/operators/common.h"
 #include "onnx/operators/transposed_conv.h"
 #include "ops/convolution.h"
+#include "ops/reduction.h"
 
 namespace onefold::onnx {
 namespace {
@@ -73,11 +74,8 @@ Value with_bias(Node& node, const Convolve& convolve) {
 }
 
 Values conv(Node& node) {
-  const ops::Window window = window_of(node, node.input(0), kernel_shape(node, node.input(1)));
-  const int64_t groups = node.integer("group", 1);
-  return {with_bias(node, [&](const Value& data, const Value& weights) {
-    return ops::conv(data, weights, window, groups);
-  })};
+  return {with_bias(
+      node, [&](const Value& data, const Value& weights) { return convolution(node, data, weights); })};
 }
 
 Values conv_transpose(Node& node) {
@@ -110,6 +108,30 @@ Values conv_transpose(Node& node) {
       node, [&](const Value& data, const Value& weights) { return transposed_conv(data, weights, window); })};
 }
 
+// Depthwise, over the input after the history that the last call left.
+Values causal_conv(Node& node) {
+  const Value& x = node.input(0);
+  const Value& weights = node.input(1);
+  ops::require_length(x->rank(), 3, "the input's shape");
+  ops::require_length(weights->rank(), 3, "the weights' shape");
+  const int64_t dilation = node.integer("dilation", 1);
+  if (dilation < 1) throw InvalidModel("the dilation must be positive, not {}", dilation);
+  if (!weights->shape()[0].is_constant()) throw Unsupported("the count of channels must be constant");
+  const Expr& length = x->shape()[2];
+  const Expr history = span_of(weights->shape()[2], dilation) - 1;
+  const Value past =
+      node.has_input(3) ? node.input(3) : broadcast(like(x, 0), {x->shape()[0], x->shape()[1], history});
+  const Value all = ops::prim::concat({past, x}, 2);
+  node.checks().require_equal(past->shape()[2], history, "the state's length and the kernel's reach");
+  // The window must fit even if the input is empty.
+  const ops::Window window{{1}, {dilation}, {0}, {sym::max(1 - length, 0)}};
+  Value y =
+      section(ops::conv(widen(all), widen(weights), window, weights->shape()[0].offset()), 2, 0, length);
+  if (node.has_input(2)) y = y + along_axis(node, widen(node.input(2)), y, 1);
+  if (node.choice("activation", {"none", "silu", "swish"}) != 0) y = y * ops::sigmoid(y);
+  return {as_type(y, x->dtype()), section(all, 2, length, history)};
+}
+
 struct Pool {
   Ints size;
   ops::Window window;
@@ -135,14 +157,77 @@ Values average_pool(Node& node) {
       ops::avg_pool(node.input(0), pool.size, pool.window, pool.ceil_mode, node.flag("count_include_pad"))};
 }
 
+Value lp_pool(Node& node, const Value& x) {
+  const int64_t p = node.integer("p", 2);
+  if (p < 1) throw InvalidModel("p must be positive, not {}", p);
+  Pool pool = pool_of(node);
+  // With the overhang of ceil_mode as padding, each mean is over a whole window.
+  const Shape result = ops::max_pool(x, pool.size, pool.window, pool.ceil_mode)->shape();
+  Expr taps = 1;
+  for (size_t i = 0; i < pool.size.size(); ++i) {
+    const Expr end =
+        (result[i + 2] - 1) * pool.window.strides[i] + span_of(pool.size[i], pool.window.dilations[i]);
+    pool.window.pad_after[i] = sym::max(end - pool.window.pad_before[i] - x->shape()[i + 2], 0);
+    taps = taps * pool.size[i];
+  }
+  const Value power = like(x, static_cast<double>(p));
+  const Value terms = p == 2 ? x * x : binary(scalar::Op::kPower, unary(scalar::Op::kAbs, x), power);
+  const Value sums =
+      ops::avg_pool(terms, pool.size, pool.window, false, true) * ops::size_value(x->dtype(), taps);
+  return p == 2 ? unary(scalar::Op::kSqrt, sums) : binary(scalar::Op::kPower, sums, 1 / power);
+}
+
+// Each pixel sums, over the taps of a block, the one column whose block puts that tap on it.
+Value columns_to_image(Node& node, const Value& x) {
+  ops::require_length(x->rank(), 3, "the shape of the columns");
+  const Exprs image = node.sizes_input(1);
+  const Exprs block = node.sizes_input(2);
+  const int64_t rank = std::ssize(image);
+  Shape shape{x->shape()[0], sym::floor_div(x->shape()[1], sym::max(sym::product(block), 1))};
+  shape.insert(shape.end(), image.begin(), image.end());
+  const ops::Window window = stated_window(node, broadcast(like(x, 0), shape), block);
+  node.checks().require_equal(shape[1] * sym::product(block), x->shape()[1],
+                              "the rows and those of whole blocks");
+  shape.insert(shape.end(), block.begin(), block.end());
+  const Exprs at = sym::axes(shape);
+  const Exprs tap(at.end() - rank, at.end());
+  Shape counts;
+  Exprs column;
+  Value is_hit = ops::literal(DType::kBool, 1);
+  for (int64_t i = 0; i < rank; ++i) {
+    const int64_t stride = window.strides[i];
+    const Expr room =
+        window.pad_before[i] + image[i] + window.pad_after[i] - span_of(block[i], window.dilations[i]);
+    node.checks().require_nonnegative(room, "the padded size less the block's");
+    counts.push_back(sym::floor_div(room, stride) + 1);
+    const Expr start = at[i + 2] + window.pad_before[i] - tap[i] * window.dilations[i];
+    column.push_back(sym::min(sym::floor_div(sym::max(start, 0), stride), counts.back() - 1));
+    const Value miss = ops::prim::iota(DType::kI64, shape, start - column.back() * stride);
+    is_hit = binary(scalar::Op::kAnd, is_hit, equal(miss, like(miss, 0)));
+  }
+  node.checks().require_equal(sym::product(counts), x->shape()[2], "the counts of blocks and of columns");
+  const Value terms = ops::prim::view(
+      x, shape,
+      {at[0], at[1] * sym::product(block) + sym::flatten(tap, block), sym::flatten(column, counts)});
+  return ops::reduce(ops::kSum, ops::where(is_hit, terms, like(x, 0)),
+                     ops::range(rank + 2, std::ssize(shape)), false);
+}
+
 constexpr auto kRows = std::to_array<Row>({
     {"AveragePool", 1, average_pool},
+    {"CausalConvWithState", 27, causal_conv},
+    {"Col2Im", 18, formula<columns_to_image>},
     {"Conv", 1, conv},
     {"ConvTranspose", 1, conv_transpose},
+    {"LpPool", 2, formula<lp_pool>},
     {"MaxPool", 1, max_pool},
 });
 
 }  // namespace
+
+Value convolution(Node& node, const Value& x, const Value& weights) {
+  return ops::conv(x, weights, window_of(node, x, kernel_shape(node, weights)), node.integer("group", 1));
+}
 
 std::span<const Row> window_rows() { return kRows; }
 
