@@ -123,7 +123,8 @@ class Printer {
     std::unordered_set<const Node*> leaves;
     for (const Value& node : function.nodes) {
       for (const Value& input : node->inputs) {
-        if (!input->is(kGlobal) && !(input->is(kConstant) && input->rank() == 0)) continue;
+        const bool is_scalar = input->is(kConstant) && input->rank() == 0;
+        if (!is_scalar && !input->is(kGlobal)) continue;
         if (used.insert(input.get()).second && input->origin == node->origin) {
           leaves.insert(input.get());
         } else {
