@@ -77,7 +77,8 @@ Parser::Head Parser::head(bool binds_sizes) {
 }
 
 FunctionPtr Parser::body(const Head& head, bool is_main) {
-  Scope scope{.is_main = is_main};
+  Scope scope;
+  scope.is_main = is_main;
   Scope* const outer = std::exchange(scope_, &scope);
   for (const sym::Expr& size : graph::entry_sizes(types_of(head.params))) scope.sizes.insert(size.str());
   for (size_t i = 0; i < head.params.size(); ++i) {

@@ -1,6 +1,7 @@
 // What the parser knows of the function that it is in. Private to this layer.
 #pragma once
 
+#include <memory_resource>
 #include <set>
 
 #include "ofir/functions.h"
@@ -9,9 +10,11 @@ namespace onefold::ofir {
 
 struct Parser::Scope {
   bool is_main = false;
-  std::unordered_map<std::string, graph::Value> values;  // By key_of.
-  std::set<std::string> sizes;                           // The symbols that are bound so far.
-  graph::Values fresh;                                   // The nodes of the current statement.
+  // Entries among the nodes would leave the heap full of holes, which slow the passes.
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_map<std::string, graph::Value> values{&arena};  // By key_of.
+  std::set<std::string> sizes;                                        // The symbols that are bound so far.
+  graph::Values fresh;                                                // The nodes of the current statement.
   std::vector<graph::Check> checks;
   std::vector<std::pair<Token, sym::Expr>> checked;  // A check may come before the node that binds its size.
 };
