@@ -64,6 +64,10 @@ void say_report(const Json& report, const Prepared& prepared, int threads) {
 Status bench_command(const Arguments& given) {
   Arguments arguments = given;
   arguments.random |= !arguments.names_inputs();
+  if (!arguments.against.empty() && arguments.options.chooses_ports()) {
+    throw InvalidInput(
+        "--against runs the peers on the whole file, so it takes no --outputs or --override-initializer");
+  }
   const Prepared prepared = prepare_model(arguments);
   if (!arguments.against.empty() && (prepared.origin == driver::Opened::Origin::kLoaded ||
                                      driver::is_text(driver::read_source(arguments.model)))) {

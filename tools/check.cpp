@@ -4,6 +4,7 @@
 #include "console.h"
 #include "driver/open.h"
 #include "driver/source.h"
+#include "onnx/port_choice.h"
 
 namespace onefold::cli {
 namespace {
@@ -15,7 +16,9 @@ std::vector<onnx::Problem> find_problems(const Arguments& arguments) {
     return {};
   }
   if (!driver::is_compiled(source)) {
-    return onnx::check_model(source, {arguments.options.dims, arguments.options.shapes});
+    const driver::Options& options = arguments.options;
+    return onnx::check_model(source, {options.dims, options.shapes},
+                             {options.outputs, options.override_initializers});
   }
   throw InvalidInput("'{}' is a compiled model, which has no nodes to check; try 'onefold info --verify'",
                      arguments.model);

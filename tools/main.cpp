@@ -47,14 +47,21 @@ void add_assignments(CLI::App& app, const std::string& flag, const std::string& 
   app.add_option_function<Texts>(flag, assign, help)->type_name(form)->allow_extra_args(false);
 }
 
-void add_pins(CLI::App& app, driver::Options& options) {
+void add_import_options(CLI::App& app, driver::Options& options) {
   const auto parse_dim = [](const std::string& text) { return parse_size("--dim", text); };
   add_assignments(app, "--dim", "NAME=N", options.dims, parse_dim, "Pin a symbolic size");
   add_assignments(app, "--shape", "INPUT=1x3x224x224", options.shapes, parse_shape, "Pin a whole input");
+  app.add_option("--outputs", options.outputs, "Return these values, and drop what they do not need")
+      ->type_name("A,B")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  app.add_option("--override-initializer", options.override_initializers, "Make an initializer an input")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
 }
 
 void add_pass_options(CLI::App& app, driver::Options& options) {
-  add_pins(app, options);
+  add_import_options(app, options);
   app.add_option("-O", options.opt_level,
                  "0: a kernel for each operator; 1: clean-ups; 2: classic fusion; 3: all")
       ->check(CLI::Range(0, 3))
@@ -140,7 +147,8 @@ void add_commands(CLI::App& app, Arguments& arguments, Command& chosen) {
 
   add_compile_options(add("explain", explain_command, "Show the kernels that a model becomes"), arguments);
   add_opt_options(add("opt", opt_command, "Run passes, and write the graph as text or as ONNX"), arguments);
-  add_pins(add("check", check_command, "List every unsupported or invalid node"), arguments.options);
+  add_import_options(add("check", check_command, "List every unsupported or invalid node"),
+                     arguments.options);
   add("info", info_command, "Show a model's inputs and outputs")
       .add_flag("--verify", arguments.verify, "For a .fold, check the weights' checksum too");
 }

@@ -10,7 +10,6 @@
 #include "driver/open.h"
 #include "driver/source.h"
 #include "gil.h"
-#include "ofir/ofir.h"
 #include "passes.h"
 #include "runtime/model.h"
 #include "runtime/sizes.h"
@@ -48,14 +47,15 @@ onnx::Source to_source(nb::handle model) {
   return {runtime::is_fold(borrowed) ? Bytes::copy_of(borrowed.view()) : borrowed, ""};
 }
 
-graph::Pins to_pins(const nb::dict& given) {
-  return {from_python<std::map<std::string, int64_t>>(given["dims"]),
-          from_python<std::map<std::string, Ints>>(given["shapes"])};
+driver::Options to_import_options(const nb::dict& given) {
+  return {.dims = from_python<std::map<std::string, int64_t>>(given["dims"]),
+          .shapes = from_python<std::map<std::string, Ints>>(given["shapes"]),
+          .outputs = from_python<std::vector<std::string>>(given["outputs"]),
+          .override_initializers = from_python<std::vector<std::string>>(given["override_initializers"])};
 }
 
 driver::Options to_options(const nb::dict& given) {
-  auto [dims, shapes] = to_pins(given);
-  driver::Options options{.dims = std::move(dims), .shapes = std::move(shapes)};
+  driver::Options options = to_import_options(given);
   options.opt_level = nb::cast<int>(given["opt_level"]);
   for (const auto [key, value] : nb::dict(given["config"])) options.config[from_text(key)] = from_text(value);
   for (const nb::handle pass : given["disabled_passes"]) options.disabled_passes.push_back(from_text(pass));
@@ -95,8 +95,7 @@ nb::object compile_module(nb::handle model, const nb::dict& given, int threads) 
   const driver::Steering steering = to_steering(given);
   runtime::Fold fold = [&] {
     const WithoutGil released;
-    return runtime::read_fold(
-        driver::compile(ofir::pin(module, {options.dims, options.shapes}), options, steering));
+    return runtime::read_fold(driver::compile(driver::apply_options(module, options), options, steering));
   }();
   return own(std::make_unique<Model>(std::move(fold), threads));
 }
@@ -105,8 +104,7 @@ nb::object read_module(nb::handle model, const nb::dict& given) {
   onnx::Source source = to_source(model);
   // The module's weights point into these bytes.
   if (source.path.empty()) source.bytes = Bytes::copy_of(source.bytes.view());
-  const auto [dims, shapes] = to_pins(given);
-  const driver::Options options{.dims = dims, .shapes = shapes};
+  const driver::Options options = to_import_options(given);
   return to_python([&] {
     const WithoutGil released;
     return driver::read_module(source, options);

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from . import _core
 from ._handle import as_dict, as_names
 from ._model import Model
-from ._sources import ModelSource, integer, pins_of, source_of
+from ._sources import ModelSource, import_options, integer, source_of
 from .ir import Function, Module
 from .ir._function import as_module
 from .passes import Pass, PassContext
@@ -19,6 +19,8 @@ def compile(
     *,
     dims: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
+    outputs: Iterable[str] | None = None,
+    override_initializers: Iterable[str] = (),
     opt_level: int | None = None,
     config: Mapping[str, str | int | float] | None = None,
     disabled_passes: Iterable[str] = (),
@@ -37,6 +39,9 @@ def compile(
     Args:
         dims: Pins symbolic sizes by name. Those left unpinned may differ from run to run.
         shapes: Pins whole inputs by name.
+        outputs: Values of an ONNX model to return, inner ones included. Nodes that they do not need are
+            dropped.
+        override_initializers: Initializers of an ONNX model that become inputs, after the others.
         opt_level: 0 gives a kernel for each operator, 1 adds clean-ups, 2 classic fusion and 3, the default,
             the rest.
         config: Options of passes, such as {"FuseOps.max_depth": 10}.
@@ -53,7 +58,7 @@ def compile(
     context = PassContext.current()
     steps = None if pipeline is None else as_passes(pipeline)
     settings = {**context.config, **as_dict(config, "config")}
-    options = pins_of(dims, shapes) | {
+    options = import_options(dims, shapes, outputs, override_initializers) | {
         "opt_level": integer("opt_level", context.level if opt_level is None else opt_level, most=3),
         "config": {key: _setting(value) for key, value in settings.items()},
         "disabled_passes": context.disabled + as_names(disabled_passes, "disabled_passes"),

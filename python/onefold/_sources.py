@@ -2,11 +2,11 @@
 
 import operator
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol, SupportsIndex, runtime_checkable
 
 from ._errors import InvalidInput
-from ._handle import as_dict, as_int, is_list
+from ._handle import as_dict, as_int, as_names, is_list
 
 _LARGEST_SIZE = 2**63 - 1
 
@@ -31,8 +31,18 @@ def source_of(model: object) -> str | bytes:
     raise InvalidInput(f"the model must be a path, bytes or a ModelProto, and is a {type(model).__name__}")
 
 
-def pins_of(dims: Mapping[str, int] | None, shapes: Mapping[str, Sequence[int]] | None) -> dict[str, object]:
+def import_options(
+    dims: Mapping[str, int] | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    outputs: Iterable[str] | None = None,
+    override_initializers: Iterable[str] = (),
+) -> dict[str, object]:
+    chosen = () if outputs is None else as_names(outputs, "outputs")
+    if outputs is not None and not chosen:
+        raise InvalidInput("outputs is empty; give None for those that the model declares")
     return {
+        "outputs": list(chosen),
+        "override_initializers": list(as_names(override_initializers, "override_initializers")),
         "dims": {name: integer(f"dims[{name!r}]", size) for name, size in as_dict(dims, "dims").items()},
         "shapes": {name: _shape(f"shapes[{name!r}]", x) for name, x in as_dict(shapes, "shapes").items()},
     }

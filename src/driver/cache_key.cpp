@@ -102,9 +102,12 @@ std::optional<std::string> cache_key(const onnx::Source& source, const Options& 
   text.add(compiler);
 
   // This stops compiling when Options gains a field, so that none is left out of the key.
-  const auto& [dims, shapes, opt_level, config, disabled_passes, target, fast_math, dump_dir] = options;
+  const auto& [dims, shapes, outputs, override_initializers, opt_level, config, disabled_passes, target,
+               fast_math, dump_dir] = options;
   text.add(dims);
   text.add(shapes);
+  text.add(outputs);
+  text.add(override_initializers);
   text.add(opt_level);
   text.add(config);
   text.add(disabled_passes);

@@ -64,6 +64,8 @@ std::string options_json(const Options& options) {
                   {"fast_math", options.fast_math},
                   {"dims", options.dims},
                   {"shapes", options.shapes},
+                  {"outputs", options.outputs},
+                  {"override_initializers", options.override_initializers},
                   {"config", options.config},
                   {"disabled_passes", options.disabled_passes}});
 }

@@ -12,6 +12,8 @@ namespace onefold::driver {
 struct Options {
   std::map<std::string, int64_t> dims;  // Pins symbolic sizes, by name.
   std::map<std::string, Ints> shapes;   // Pins whole inputs, by name.
+  std::vector<std::string> outputs;     // Values of an ONNX model to return in place of its outputs.
+  std::vector<std::string> override_initializers;  // Those of an ONNX model that become inputs.
   int opt_level = 3;
   std::map<std::string, std::string> config;  // Pass options, such as FuseOps.max_depth.
   std::vector<std::string> disabled_passes;
@@ -19,6 +21,7 @@ struct Options {
   bool fast_math = false;  // Requires FastMathTransform.
   std::string dump_dir;    // Empty for no dumps.
 
+  bool chooses_ports() const { return !outputs.empty() || !override_initializers.empty(); }
   bool operator==(const Options& other) const = default;
 };
 

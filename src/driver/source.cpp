@@ -5,6 +5,7 @@
 #include "graph/ports.h"
 #include "ofir/ofir.h"
 #include "onnx/export.h"
+#include "onnx/port_choice.h"
 #include "runtime/fold.h"
 
 namespace onefold::driver {
@@ -21,12 +22,18 @@ bool is_text(const onnx::Source& source) {
   return source.path.ends_with(".ofir") || ofir::is_text(source.bytes.view());
 }
 
+graph::Module apply_options(const graph::Module& module, const Options& options) {
+  if (options.chooses_ports())
+    throw InvalidInput("outputs can be chosen, and initializers overridden, only in an ONNX model");
+  return ofir::pin(module, {options.dims, options.shapes});
+}
+
 graph::Module read_module(const onnx::Source& source, const Options& options) {
-  const graph::Pins pins{options.dims, options.shapes};
   if (runtime::is_fold(source.bytes))
     throw InvalidInput("'{}' is a compiled model, which no longer holds its graph", source.path);
-  if (!is_text(source)) return onnx::import_model(source, pins);
-  return ofir::pin(ofir::parse(source.bytes.view(), source.path), pins);
+  if (is_text(source)) return apply_options(ofir::parse(source.bytes.view(), source.path), options);
+  return onnx::import_model(source, {options.dims, options.shapes},
+                            {options.outputs, options.override_initializers});
 }
 
 graph::Module read_model(const onnx::Source& source, const Options& options) {

@@ -13,7 +13,10 @@ namespace onefold::driver {
 // By its content. A file named .ofir also counts, so that a damaged one is reported as what it is.
 bool is_text(const onnx::Source& source);
 
-// With the options' sizes pinned. Throws as onnx::import_model and ofir::parse do.
+// The module with the options' sizes pinned. Throws InvalidInput if they choose ports, as only ONNX allows.
+graph::Module apply_options(const graph::Module& module, const Options& options);
+
+// With the options' ports chosen and sizes pinned. Throws as onnx::import_model and ofir::parse do.
 graph::Module read_module(const onnx::Source& source, const Options& options = {});
 // The same, but a module with no function "main" is refused.
 graph::Module read_model(const onnx::Source& source, const Options& options = {});

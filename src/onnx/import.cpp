@@ -9,6 +9,7 @@
 #include "graph/structure.h"
 #include "onnx/element_type.h"
 #include "onnx/order.h"
+#include "onnx/port_choice.h"
 #include "onnx/ports.h"
 #include "onnx/scope.h"
 #include "onnx/shape_arithmetic.h"
@@ -78,7 +79,8 @@ class Importer {
   }
 
   // Empty if there are problems.
-  graph::Module run(const Pins& pins) {
+  graph::Module run(const Pins& pins, const PortChoice& choice) {
+    choose_ports(model_.graph, choice);
     const graph::EffectLog log;
     Frame frame{.opsets = model_.opsets, .scope = Scope()};
     Values params = import_inputs(frame.scope, pins);
@@ -86,6 +88,7 @@ class Importer {
     const bool well_formed = attempt("", "graph", [&] {
       for (const proto::Tensor& initializer : model_.graph.initializers) frame.scope.define(initializer);
       nodes = dependency_order(model_.graph.nodes);
+      if (!choice.outputs.empty()) nodes = needed_nodes(std::move(nodes), model_.graph.outputs);
       if (model_.graph.outputs.empty()) throw InvalidModel("it has no outputs");
     });
     if (!well_formed) return {};
@@ -285,9 +288,10 @@ class Importer {
   int64_t inlined_nodes_ = 0;
 };
 
-graph::Module run_importer(const Source& source, const Pins& pins, std::vector<Problem>* problems) {
+graph::Module run_importer(const Source& source, const Pins& pins, const PortChoice& choice,
+                           std::vector<Problem>* problems) {
   try {
-    return Importer(source, problems).run(pins);
+    return Importer(source, problems).run(pins, choice);
   } catch (Error& error) {
     if (!source.path.empty()) error.add_context(source.path);
     throw;
@@ -296,13 +300,19 @@ graph::Module run_importer(const Source& source, const Pins& pins, std::vector<P
 
 }  // namespace
 
-graph::Module import_model(const Source& source, const Pins& pins) {
-  return run_importer(source, pins, nullptr);
+graph::Module import_model(const Source& source, const Pins& pins) { return import_model(source, pins, {}); }
+
+graph::Module import_model(const Source& source, const Pins& pins, const PortChoice& choice) {
+  return run_importer(source, pins, choice, nullptr);
 }
 
 std::vector<Problem> check_model(const Source& source, const Pins& pins) {
+  return check_model(source, pins, {});
+}
+
+std::vector<Problem> check_model(const Source& source, const Pins& pins, const PortChoice& choice) {
   std::vector<Problem> problems;
-  run_importer(source, pins, &problems);
+  run_importer(source, pins, choice, &problems);
   return problems;
 }
 

@@ -1,11 +1,11 @@
 """Reading and writing modules."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from .._core import ir as core
 from .._errors import InvalidInput, brief
-from .._sources import ModelSource, pins_of, source_of
+from .._sources import ModelSource, import_options, source_of
 from ._function import Function, Module, as_module
 
 
@@ -14,9 +14,11 @@ def from_onnx(
     *,
     dims: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
+    outputs: Iterable[str] | None = None,
+    override_initializers: Iterable[str] = (),
 ) -> Module:
-    """Imports an ONNX model: a path, bytes or a ModelProto. `dims` and `shapes` are as in `compile`."""
-    return core.read_module(source_of(model), pins_of(dims, shapes))
+    """Imports an ONNX model: a path, bytes or a ModelProto. The options are as in `compile`."""
+    return core.read_module(source_of(model), import_options(dims, shapes, outputs, override_initializers))
 
 
 def parse(text: str) -> Module:
@@ -26,7 +28,7 @@ def parse(text: str) -> Module:
 
 def load(path: str | os.PathLike[str]) -> Module:
     """Reads an .ofir or an .onnx file."""
-    return core.read_module(_path(path), pins_of(None, None))
+    return core.read_module(_path(path), import_options())
 
 
 def save(module: Module | Function, path: str | os.PathLike[str]) -> None:
