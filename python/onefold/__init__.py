@@ -4,23 +4,35 @@ model = onefold.compile("model.onnx")
 outputs = model.run({"input": x})
 """
 
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
 from . import _core, ir, loops, ops, passes, pattern
 from ._compile import compile, load
 from ._errors import Error, InternalError, InvalidInput, InvalidModel, Unsupported
 from ._model import Model, Port
+from ._session import InferenceSession, get_available_providers
+from ._session_options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions
 
 __version__: str = _core.version
 
 __all__ = [
     "Error",
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "InferenceSession",
     "InternalError",
     "InvalidInput",
     "InvalidModel",
     "Model",
     "Port",
+    "RunOptions",
+    "SessionOptions",
     "Unsupported",
     "__version__",
     "compile",
+    "get_available_providers",
     "ir",
     "load",
     "loops",
@@ -28,3 +40,12 @@ __all__ = [
     "passes",
     "pattern",
 ]
+
+if TYPE_CHECKING:
+    from . import backend as backend
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name == "backend":  # It needs the onnx package, which is optional.
+            return import_module(".backend", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
