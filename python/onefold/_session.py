@@ -99,7 +99,7 @@ class InferenceSession:
             return self._model
         if overridden not in self._overriding:
             names = dict.fromkeys([*self._options.get("override_initializers", ()), *overridden])
-            options = self._options | {"override_initializers": names}
+            options: dict[str, Any] = self._options | {"override_initializers": names}
             self._overriding[overridden] = compile(self._source, **options)
         return self._overriding[overridden]
 
