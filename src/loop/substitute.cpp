@@ -42,14 +42,30 @@ class Substituter {
     return needed;
   }
 
+  // An unrolled copy may lie wholly past the end. Its position is a number, which leaves no variable to show
+  // that an offset depends on it.
+  Guard conditions_on_sizes() const {
+    Guard guard = s_.guard;
+    std::erase_if(guard, [](const sym::Expr& condition) {
+      bool moves = false;
+      sym::for_each_variable(condition, [&](const sym::AtomPtr& atom) {
+        moves = moves || atom->lanes > 1 || atom->kind == sym::Atom::Kind::kIndex;
+      });
+      return moves;
+    });
+    return guard;
+  }
+
   // Each copy gets a variable of its own, as wide as its coordinate has become.
   Expr rebuild_lookup(const ExprNode& node) {
     const Expr coordinate = visit(node.operands[0]);
     const sym::Atom& old = *node.index.atom();
     const sym::Expr variable = sym::index(old.name, old.a, coordinate->lanes);
     s_.indices.emplace_back(node.index, variable);
-    const Guard guard = conditions(node.guard) & (coordinate->lanes > 1 ? s_.guard : Guard());
-    return lookup(variable, coordinate, guard, visit(node.operands[1]));
+    Guard wanted = s_.guard;
+    if (coordinate->lanes == 1)
+      std::erase_if(wanted, [](const sym::Expr& e) { return sym::lanes_of(e) > 1; });
+    return lookup(variable, coordinate, conditions(node.guard) & wanted, visit(node.operands[1]));
   }
 
   Expr rebuild(const Expr& node) {
@@ -64,7 +80,7 @@ class Substituter {
       case Kind::kLoad: {
         const sym::Expr offset = sym::substitute(node->index, s_.indices);
         return load(node->buffer, offset,
-                    conditions(node->guard) & (needs_guard(offset) ? s_.guard : Guard()));
+                    conditions(node->guard) & (needs_guard(offset) ? s_.guard : conditions_on_sizes()));
       }
       case Kind::kApply:
         return loop::apply(node->op, std::move(operands));
