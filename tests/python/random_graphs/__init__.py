@@ -1,0 +1,1 @@
+"""Seeded random ONNX graphs, run by Onefold in three ways and by ONNX Runtime. See docs/random-graphs.md."""
