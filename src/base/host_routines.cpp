@@ -11,7 +11,8 @@ namespace {
 
 Object& item(const Object& compound, int64_t index) {
   Objects& items = as_compound(compound).items;
-  if (index < 0 || index >= std::ssize(items)) throw InvalidModel("the program has no item {} to take", index);
+  if (index < 0 || index >= std::ssize(items))
+    throw InvalidModel("the program has no item {} to take", index);
   return items[index];
 }
 
@@ -105,7 +106,9 @@ Object read_sizes(Objects& arguments, const Ints& /*settings*/) {
   return Tensor(DType::kBool, std::move(shape), {});
 }
 
-Object nonzero(Objects& arguments, const Ints& /*settings*/) { return nonzero_indices(as_tensor(arguments[0])); }
+Object nonzero(Objects& arguments, const Ints& /*settings*/) {
+  return nonzero_indices(as_tensor(arguments[0]));
+}
 
 Object argsort(Objects& arguments, const Ints& settings) {
   return sorted_indices(as_tensor(arguments[0]), settings[0], settings[1] != 0);

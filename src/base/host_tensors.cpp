@@ -1,8 +1,8 @@
 #include "base/host_tensors.h"
 
 #include <algorithm>
-#include <cmath>
 #include <bit>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/integer.h"
@@ -17,7 +17,8 @@ struct Around {
   int64_t inner = 0;
 
   Around(const Ints& shape, int64_t axis) {
-    if (axis < 0 || axis >= std::ssize(shape)) throw InvalidInput("{} has no axis {}", to_string(shape), axis);
+    if (axis < 0 || axis >= std::ssize(shape))
+      throw InvalidInput("{} has no axis {}", to_string(shape), axis);
     length = shape[axis];
     if (element_count(shape) == 0) return;
     outer = element_count({shape.begin(), shape.begin() + axis});
@@ -75,14 +76,16 @@ Tensor join_tensors(std::vector<Tensor> parts, int64_t axis, bool new_axis) {
   int64_t total = 0;
   for (Tensor& part : parts) {
     if (Ints shape = part.shape(); new_axis) {
-      if (axis < 0 || axis > std::ssize(shape)) throw InvalidInput("{} has no axis {}", to_string(shape), axis);
+      if (axis < 0 || axis > std::ssize(shape))
+        throw InvalidInput("{} has no axis {}", to_string(shape), axis);
       shape.insert(shape.begin() + axis, 1);
       part = {part.dtype(), std::move(shape), part.bytes()};
     }
     total = checked_add(total, Around(part.shape(), axis).length);
-    if (part.dtype() != parts[0].dtype() || with_size(part.shape(), axis, 0) != with_size(parts[0].shape(), axis, 0)) {
-      throw InvalidInput("parts of the shapes {} and {} cannot be joined along axis {}", to_string(parts[0].shape()),
-                         to_string(part.shape()), axis);
+    if (part.dtype() != parts[0].dtype() ||
+        with_size(part.shape(), axis, 0) != with_size(parts[0].shape(), axis, 0)) {
+      throw InvalidInput("parts of the shapes {} and {} cannot be joined along axis {}",
+                         to_string(parts[0].shape()), to_string(part.shape()), axis);
     }
   }
   Tensor whole(parts[0].dtype(), with_size(parts[0].shape(), axis, total));
@@ -137,7 +140,8 @@ Tensor sorted_indices(const Tensor& x, int64_t axis, bool descending) {
       line.emplace_back(descending ? ~key : key, i);
     }
     std::ranges::sort(line);
-    for (int64_t i = 0; i < length; ++i) indices.set(first + (i * inner), Number::from_int(DType::kI64, line[i].second));
+    for (int64_t i = 0; i < length; ++i)
+      indices.set(first + (i * inner), Number::from_int(DType::kI64, line[i].second));
   }
   return indices;
 }

@@ -34,7 +34,9 @@ Compound::~Compound() {
   }
 }
 
-CompoundPtr make_compound(Objects items, size_t code) { return std::make_shared<Compound>(std::move(items), code); }
+CompoundPtr make_compound(Objects items, size_t code) {
+  return std::make_shared<Compound>(std::move(items), code);
+}
 
 int64_t as_size(const Object& object) { return as<int64_t>(object, "a size"); }
 

@@ -1,4 +1,5 @@
-// Lowers a module of fused groups, and joins the kernels into a program: where each buffer lies, and how large everything is.
+// Lowers a module of fused groups, and joins the kernels into a program: where each buffer lies, and how
+// large everything is.
 #pragma once
 
 #include "graph/function.h"

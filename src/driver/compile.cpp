@@ -63,11 +63,9 @@ void add_code(Assembly& assembly, const target::Target& target, Dump& dump) {
   std::vector<size_t> first_users;
   std::vector<size_t> number_of_launch;
   for (const loop::Function* kernel : kernels) {
-    const auto [entry, is_new] =
-        numbers.try_emplace(loop::to_string(*kernel), first_users.size());
+    const auto [entry, is_new] = numbers.try_emplace(loop::to_string(*kernel), first_users.size());
     if (is_new) first_users.push_back(number_of_launch.size());
-    if (is_new && dump.wanted())
-      dump.write(launches[first_users.back()]->name + ".loops", entry->first);
+    if (is_new && dump.wanted()) dump.write(launches[first_users.back()]->name + ".loops", entry->first);
     number_of_launch.push_back(entry->second);
   }
 
@@ -83,8 +81,7 @@ void add_code(Assembly& assembly, const target::Target& target, Dump& dump) {
     dump.write(launches[first_users[i]]->name + ".ll", pieces[i].llvm_ir);
     dump.write(launches[first_users[i]]->name + ".s", pieces[i].assembly);
   }
-  for (size_t i = 0; i < launches.size(); ++i)
-    launches[i]->entry = pieces[number_of_launch[i]].entry;
+  for (size_t i = 0; i < launches.size(); ++i) launches[i]->entry = pieces[number_of_launch[i]].entry;
 }
 
 void write_weights(const Assembly& assembly, std::byte* start) {

@@ -7,8 +7,8 @@
 #include "fusion/rules.h"
 #include "graph/structure.h"
 #include "ops/annotation.h"
-#include "ops/loop_function.h"
 #include "ops/host.h"
+#include "ops/loop_function.h"
 #include "ops/primitives.h"
 
 namespace onefold::fusion {
@@ -57,7 +57,8 @@ class Outliner {
   Value outline_group(const Values& members, size_t root) const {
     const Value& last = members.back();
     if (ops::is_annotation(*last)) return outside(last->inputs[0]);
-    if (last->is(graph::kConstant) || last->is(graph::kTuple) || last->is(graph::kCall) || ops::runs_on_host(*last) || last->is(ops::kCallLoops) ||
+    if (last->is(graph::kConstant) || last->is(graph::kTuple) || last->is(graph::kCall) ||
+        ops::runs_on_host(*last) || last->is(ops::kCallLoops) ||
         (last->is(graph::kProject) && members.size() == 1)) {
       Values inputs;
       for (const Value& input : last->inputs) inputs.push_back(outside(input));

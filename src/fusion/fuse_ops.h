@@ -18,8 +18,9 @@ struct FuseOptions {
   bool link_params = false;  // Tensor constants go inside the groups, as scalar ones always do.
 };
 
-// The result holds only parameters, constants, tuples, projections, what runs on the host, and calls of functions with the flag
-// "primitive". A group gives a tuple if it ends in a split. Groups that are there already stay as they are.
+// The result holds only parameters, constants, tuples, projections, what runs on the host, and calls of
+// functions with the flag "primitive". A group gives a tuple if it ends in a split. Groups that are there
+// already stay as they are.
 graph::FunctionPtr fuse_ops(const graph::FunctionPtr& function, const FuseOptions& options = {});
 
 // Puts each group's nodes in the place of its call.

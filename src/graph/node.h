@@ -64,7 +64,7 @@ struct Op {
   Type (*infer)(Call&) = nullptr;
   Value (*expand)(Call&) = nullptr;
   bool commutative = false;
-  bool effect = false;  // See graph/effects.h. Such an operator is opaque.
+  bool effect = false;         // See graph/effects.h. Such an operator is opaque.
   std::string_view signature;  // Its inputs and attributes: see graph/signature.h.
   std::string_view summary;
 };

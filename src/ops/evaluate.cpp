@@ -31,15 +31,18 @@ void add_leaves(const Type& type, const Object& object, Leaves& leaves) {
 void bind_and_check(const Leaves& leaves, sym::Exprs symbols, Sizes& sizes, std::string_view what) {
   const auto require = [&](bool fits, const Type& type, const Tensor& tensor) {
     if (fits) return;
-    throw InvalidInput("{} is {}{}, not {}", what, name(tensor.dtype()), to_string(tensor.shape()), type.str());
+    throw InvalidInput("{} is {}{}, not {}", what, name(tensor.dtype()), to_string(tensor.shape()),
+                       type.str());
   };
   for (const auto& [type, tensor] : leaves) {
     require(tensor->dtype() == type->dtype && tensor->shape().size() == type->shape.size(), *type, *tensor);
     for (size_t axis = 0; axis < type->shape.size(); ++axis) {
-      if (std::erase(symbols, type->shape[axis]) > 0) sizes[type->shape[axis].atom()->name] = tensor->shape()[axis];
+      if (std::erase(symbols, type->shape[axis]) > 0)
+        sizes[type->shape[axis].atom()->name] = tensor->shape()[axis];
     }
   }
-  for (const auto& [type, tensor] : leaves) require(values_of(type->shape, sizes) == tensor->shape(), *type, *tensor);
+  for (const auto& [type, tensor] : leaves)
+    require(values_of(type->shape, sizes) == tensor->shape(), *type, *tensor);
 }
 
 // One call. Calls are kept on a stack of our own, so that deep recursion cannot overflow the thread's.
@@ -54,7 +57,8 @@ struct Frame {
   void run_checks() {
     std::erase_if(checks, [&](const graph::Check& check) {
       bool known = true;
-      sym::for_each_variable(check.nonnegative, [&](const sym::AtomPtr& atom) { known &= sizes.contains(atom->name); });
+      sym::for_each_variable(check.nonnegative,
+                             [&](const sym::AtomPtr& atom) { known &= sizes.contains(atom->name); });
       if (known && value_of(check.nonnegative, sizes) < 0) throw InvalidInput("{}", check.message);
       return known;
     });
@@ -97,13 +101,16 @@ class Evaluator {
     require_room_for_call(frames_.size());
     Values& nodes = expanded_[&function];
     if (nodes.empty())
-      nodes = graph::post_order({graph::tuple({graph::expand_fully(function.result, function.params)})}, function.params);
+      nodes = graph::post_order({graph::tuple({graph::expand_fully(function.result, function.params)})},
+                                function.params);
     Leaves leaves;
     for (size_t i = 0; i < arguments.size(); ++i) add_leaves(function.params[i]->type, arguments[i], leaves);
     bind_and_check(leaves, graph::entry_sizes(graph::types_of(function.params)), sizes, "an input");
-    Frame& frame = frames_.emplace_back(Frame{nodes, Results<Object>(nodes), std::move(sizes), function.checks});
+    Frame& frame =
+        frames_.emplace_back(Frame{nodes, Results<Object>(nodes), std::move(sizes), function.checks});
     frame.run_checks();
-    for (size_t i = 0; i < arguments.size(); ++i) frame.results.set(function.params[i], std::move(arguments[i]));
+    for (size_t i = 0; i < arguments.size(); ++i)
+      frame.results.set(function.params[i], std::move(arguments[i]));
   }
 
   void step(const graph::Node& node, Objects inputs) {
@@ -186,7 +193,8 @@ class Evaluator {
   std::deque<Frame> frames_;
 };
 
-std::vector<Tensor> evaluate_in(const graph::Module& module, const Function& function, const std::vector<Tensor>& inputs) {
+std::vector<Tensor> evaluate_in(const graph::Module& module, const Function& function,
+                                const std::vector<Tensor>& inputs) {
   graph::require_tensor_interface(function);
   if (inputs.size() != function.params.size())
     throw InvalidInput("expected {} inputs, not {}", function.params.size(), inputs.size());

@@ -28,16 +28,20 @@ bool is_plain_call(const Value& node) {
   return node->is(graph::kCall) && node->attrs.get<FunctionPtr>("callee")->attrs.entries().empty();
 }
 
-bool is_field_of_tuple(const Value& node) { return node->is(graph::kProject) && node->inputs[0]->is(graph::kTuple); }
+bool is_field_of_tuple(const Value& node) {
+  return node->is(graph::kProject) && node->inputs[0]->is(graph::kTuple);
+}
 
 FunctionPtr normal_form(const FunctionPtr& function) {
   const auto is_abnormal = [&](const Value& node) {
-    return is_plain_call(node) || is_field_of_tuple(node) || (node->is(graph::kAfter) && node != function->result);
+    return is_plain_call(node) || is_field_of_tuple(node) ||
+           (node->is(graph::kAfter) && node != function->result);
   };
   if (std::ranges::none_of(function->nodes, is_abnormal)) return function;
   const FunctionPtr flat = graph::transform(function, [](const Value&, const Value& node) {
     if (!is_plain_call(node)) return node;
-    return graph::inline_call(*graph::rewrite_functions(node->attrs.get<FunctionPtr>("callee"), normal_form), node->inputs);
+    return graph::inline_call(*graph::rewrite_functions(node->attrs.get<FunctionPtr>("callee"), normal_form),
+                              node->inputs);
   });
   // Its result now lists every effect, so the inner lists say nothing more.
   return graph::transform(flat, [&](const Value& old, const Value& node) {
@@ -51,7 +55,8 @@ FunctionPtr normal_form(const FunctionPtr& function) {
 Pass infer_type() { return {.name = "InferType", .run = check_module}; }
 
 Pass normalize() {
-  return function_pass("Normalize", 0, [](const FunctionPtr& function, const Context&) { return normal_form(function); });
+  return function_pass("Normalize", 0,
+                       [](const FunctionPtr& function, const Context&) { return normal_form(function); });
 }
 
 }  // namespace onefold::passes

@@ -20,13 +20,16 @@ using graph::Value;
 using graph::Values;
 
 // The order of the nodes already is that of the effects, so `after` reads only its value.
-Values inputs_read(const Value& node) { return node->is(graph::kAfter) ? Values{node->inputs.back()} : node->inputs; }
+Values inputs_read(const Value& node) {
+  return node->is(graph::kAfter) ? Values{node->inputs.back()} : node->inputs;
+}
 
 // Whether a value of this type can differ from it, once `bound` have been taken from the value.
 bool has_size_to_check(const Type& type, sym::Exprs& bound) {
   bool found = false;
   for (const sym::Expr& size : type.shape) found |= std::erase(bound, size) == 0;
-  for (size_t i = 0; type.is_tuple() && i < type.fields.size(); ++i) found |= has_size_to_check(type.fields[i], bound);
+  for (size_t i = 0; type.is_tuple() && i < type.fields.size(); ++i)
+    found |= has_size_to_check(type.fields[i], bound);
   return found;
 }
 
@@ -50,7 +53,8 @@ class Cutter {
     std::unordered_map<std::string, size_t> known_from;
     for (size_t place = 0; place < function.nodes.size(); ++place) {
       for (const Value& input : inputs_read(function.nodes[place])) ++uses_[input];
-      for (const sym::Expr& size : graph::bound_sizes(*function.nodes[place])) known_from[size.str()] = place + 1;
+      for (const sym::Expr& size : graph::bound_sizes(*function.nodes[place]))
+        known_from[size.str()] = place + 1;
     }
     ++uses_[function.result];
     for (const graph::Check& check : function.checks) {
@@ -69,7 +73,8 @@ class Cutter {
     }
     for (; place_ < function_.nodes.size(); ++place_) {
       const Value& node = function_.nodes[place_];
-      if (node->is(graph::kParameter)) throw InvalidModel("'{}' is a free variable", node->attrs.get<std::string>("name"));
+      if (node->is(graph::kParameter))
+        throw InvalidModel("'{}' is a free variable", node->attrs.get<std::string>("name"));
       if (node->is(graph::kConstant)) continue;
       const bool takes_host_tuple = node->is(graph::kProject) && !is_waiting(node->inputs[0]);
       if (ops::runs_on_host(*node) || node->is(graph::kTuple) || takes_host_tuple) {
@@ -103,8 +108,11 @@ class Cutter {
     Values inputs;
     for (const Value& input : node->inputs) {
       if (is_waiting(input)) --uses_[input];
-      inputs.push_back(input->is(graph::kConstant) ? input : is_waiting(input) ? computed_.at(input) : add_input(input));
-      if (inputs.back() == nullptr) throw Unsupported("{} cannot take {}", describe(*node), input->type.str());
+      inputs.push_back(input->is(graph::kConstant) ? input
+                       : is_waiting(input)         ? computed_.at(input)
+                                                   : add_input(input));
+      if (inputs.back() == nullptr)
+        throw Unsupported("{} cannot take {}", describe(*node), input->type.str());
     }
     computed_[node] = graph::with_inputs(node, std::move(inputs));
     members_.push_back(node);
@@ -133,7 +141,8 @@ class Cutter {
       add_tensors(computed_.at(member), results);
     }
     if (results.empty() && due.empty() && stretch_.inputs.empty() && stretch_.outputs.empty()) return;
-    stretch_.function = graph::make_function(std::exchange(params_, {}), graph::tuple(std::move(results)), {}, std::move(due));
+    stretch_.function = graph::make_function(std::exchange(params_, {}), graph::tuple(std::move(results)), {},
+                                             std::move(due));
     steps_.push_back({.stretch = std::exchange(stretch_, {})});
     // Not clear(), whose time goes by the largest size that the table has had.
     computed_ = Renaming();

@@ -25,10 +25,12 @@ bool overlap(const Bytes& a, const Bytes& b) {
   return std::max(start_of(a), start_of(b)) < std::min(start_of(a) + a.size(), start_of(b) + b.size());
 }
 
-Tensor copy_of(const Tensor& tensor) { return {tensor.dtype(), tensor.shape(), Bytes::copy_of(tensor.bytes().view())}; }
+Tensor copy_of(const Tensor& tensor) {
+  return {tensor.dtype(), tensor.shape(), Bytes::copy_of(tensor.bytes().view())};
+}
 
-void check_output_buffer(const Stage& stage, const Ints& shape, const Tensor& buffer, std::span<const Tensor> inputs,
-                         std::span<const Tensor> earlier_outputs) {
+void check_output_buffer(const Stage& stage, const Ints& shape, const Tensor& buffer,
+                         std::span<const Tensor> inputs, std::span<const Tensor> earlier_outputs) {
   const Port& port = stage.outputs[earlier_outputs.size()];
   if (buffer.dtype() != port.dtype || buffer.shape() != shape) {
     throw InvalidInput("the buffer for output '{}' is {}{}, but the result is {}{}", port.name,

@@ -14,7 +14,7 @@ bool overlap(const Bytes& a, const Bytes& b);
 Tensor copy_of(const Tensor& tensor);
 
 // Throws InvalidInput unless `buffer` can take the output that follows `earlier_outputs`.
-void check_output_buffer(const Stage& stage, const Ints& shape, const Tensor& buffer, std::span<const Tensor> inputs,
-                         std::span<const Tensor> earlier_outputs);
+void check_output_buffer(const Stage& stage, const Ints& shape, const Tensor& buffer,
+                         std::span<const Tensor> inputs, std::span<const Tensor> earlier_outputs);
 
 }  // namespace onefold::runtime

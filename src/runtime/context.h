@@ -51,7 +51,8 @@ class Context {
   bool fits(const Tensor& given, const Port& port) const;
   bool is_bound_to(std::span<const Tensor> inputs) const;
   void bind(Ints sizes);
-  std::vector<Tensor> run_bound(std::span<const Tensor> inputs, std::span<const std::optional<Tensor>> out, LaunchProfile* profile);
+  std::vector<Tensor> run_bound(std::span<const Tensor> inputs, std::span<const std::optional<Tensor>> out,
+                                LaunchProfile* profile);
   void* address_of(const BufferRef& buffer, const Ints& sizes) const;
   std::vector<Tensor> make_outputs(std::span<const Tensor> inputs,
                                    std::span<const std::optional<Tensor>> out);
@@ -69,7 +70,7 @@ class Context {
   std::vector<Recycler> recyclers_;
 
   // These follow the inputs' shapes.
-  Ints sizes_;  // Empty while unbound.
+  Ints sizes_;    // Empty while unbound.
   Ints symbols_;  // Only for run_stage.
   bool any_parallel_ = false;
   Bytes arena_;

@@ -41,8 +41,8 @@ void visit_fields(Record& r, Visit& visit) {
   } else {
     static_assert(std::is_same_v<Type, Program>);
     using Own = std::conditional_t<std::is_const_v<Record>, const Stage, Stage>;
-    fields(r.target, r.cpu_features, r.options_json, r.explain_json, static_cast<Own&>(r), r.procedures, r.stages,
-           r.constants, r.weight_bytes, r.code);
+    fields(r.target, r.cpu_features, r.options_json, r.explain_json, static_cast<Own&>(r), r.procedures,
+           r.stages, r.constants, r.weight_bytes, r.code);
   }
 }
 

@@ -9,7 +9,7 @@
 
 namespace onefold::runtime {
 
-inline constexpr uint32_t kFoldVersion = 2;
+inline constexpr uint32_t kFoldVersion = 1;
 inline constexpr int64_t kHugePage = 2 << 20;
 
 // `write_weights` fills all program.weight_bytes bytes at a page-aligned address, so weights are never held

@@ -78,7 +78,8 @@ class Machine::Run {
       throw InvalidModel("the program calls a function with the wrong number of arguments");
     const size_t base = registers_.size();
     registers_.resize(base + procedure.registers);
-    for (size_t i = 0; i < operands_.size(); ++i) registers_[base + procedure.params[i]] = std::move(operands_[i]);
+    for (size_t i = 0; i < operands_.size(); ++i)
+      registers_[base + procedure.params[i]] = std::move(operands_[i]);
     frames_.push_back({&procedure, base});
   }
 
@@ -108,7 +109,8 @@ class Machine::Run {
     const Stage& stage = program_.stages[instruction.target];
     StageState& state = machine_.stages_[instruction.target];
     if (state.context == nullptr)
-      state.context = std::make_unique<Context>(stage, machine_.fold_.weights, machine_.code_, machine_.threads_);
+      state.context =
+          std::make_unique<Context>(stage, machine_.fold_.weights, machine_.code_, machine_.threads_);
     symbols_.clear();
     for (size_t i = 0; i < operands_.size(); ++i) {
       if (i < stage.inputs.size()) {
@@ -118,8 +120,8 @@ class Machine::Run {
         symbols_.push_back(as_size(operands_[i]));
       }
     }
-    std::vector<Tensor> outputs =
-        state.context->run_stage(tensors_, symbols_, profile_ == nullptr ? nullptr : profile_->data() + state.first_launch);
+    std::vector<Tensor> outputs = state.context->run_stage(
+        tensors_, symbols_, profile_ == nullptr ? nullptr : profile_->data() + state.first_launch);
     tensors_.clear();
     for (size_t i = 0; i < outputs.size(); ++i) give(std::move(outputs[i]), i);
   }
@@ -137,7 +139,10 @@ class Machine::Run {
 };
 
 Machine::Machine(const Fold& fold, const Bytes& code, int threads)
-    : fold_(fold), code_(code), threads_(threads), straight_(fold.program, fold.weights, code, threads),
+    : fold_(fold),
+      code_(code),
+      threads_(threads),
+      straight_(fold.program, fold.weights, code, threads),
       launch_count_(fold.program.launches.size()) {
   for (const Stage& stage : fold.program.stages) {
     stages_.push_back({.first_launch = launch_count_});
@@ -152,10 +157,13 @@ std::vector<Tensor> Machine::run(std::span<const Tensor> inputs, const RunOption
   return deliver(Run(*this, options.profile).call_main(inputs), inputs, options);
 }
 
-std::vector<Tensor> Machine::deliver(const Object& result, std::span<const Tensor> inputs, const RunOptions& options) const {
+std::vector<Tensor> Machine::deliver(const Object& result, std::span<const Tensor> inputs,
+                                     const RunOptions& options) const {
   const Program& program = fold_.program;
-  const Objects results = std::holds_alternative<Tensor>(result) ? Objects{result} : as_compound(result).items;
-  if (results.size() != program.outputs.size()) throw InvalidModel("the program gives the wrong number of outputs");
+  const Objects results =
+      std::holds_alternative<Tensor>(result) ? Objects{result} : as_compound(result).items;
+  if (results.size() != program.outputs.size())
+    throw InvalidModel("the program gives the wrong number of outputs");
   ONEFOLD_CHECK(options.out.empty() || options.out.size() == results.size());
   std::vector<Tensor> outputs;
   for (size_t i = 0; i < results.size(); ++i) {
@@ -163,7 +171,8 @@ std::vector<Tensor> Machine::deliver(const Object& result, std::span<const Tenso
     const auto shares = [&](const Tensor& other) { return overlap(tensor.bytes(), other.bytes()); };
     if (const std::optional<Tensor> buffer = options.out.empty() ? std::nullopt : options.out[i]) {
       check_output_buffer(program, tensor.shape(), *buffer, inputs, outputs);
-      if (buffer->dtype() != tensor.dtype()) throw InvalidModel("the program gives an output of the wrong type");
+      if (buffer->dtype() != tensor.dtype())
+        throw InvalidModel("the program gives an output of the wrong type");
       std::ranges::copy(tensor.bytes().view(), reinterpret_cast<char*>(buffer->bytes().mutable_data()));
       outputs.push_back(*buffer);
     } else if (overlap(tensor.bytes(), fold_.weights) || std::ranges::any_of(inputs, shares) ||

@@ -27,7 +27,8 @@ class Machine {
   };
 
   // Each gets storage that nothing else has.
-  std::vector<Tensor> deliver(const Object& result, std::span<const Tensor> inputs, const RunOptions& options) const;
+  std::vector<Tensor> deliver(const Object& result, std::span<const Tensor> inputs,
+                              const RunOptions& options) const;
 
   const Fold& fold_;
   const Bytes& code_;

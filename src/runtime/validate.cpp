@@ -83,8 +83,10 @@ void validate_constant(const Program& program, const Constant& constant) {
   require(constant.dtype <= DType::kF64, "element type");
   require(std::ranges::all_of(constant.shape, [](int64_t size) { return size >= 0; }), "shape of a constant");
   uint64_t bytes = std::ranges::count(constant.shape, 0) > 0 ? 0 : byte_size(constant.dtype);
-  for (const int64_t size : constant.shape) require(!__builtin_mul_overflow(bytes, size, &bytes), "shape of a constant");
-  require(constant.offset <= program.weight_bytes && bytes <= program.weight_bytes - constant.offset, "constant");
+  for (const int64_t size : constant.shape)
+    require(!__builtin_mul_overflow(bytes, size, &bytes), "shape of a constant");
+  require(constant.offset <= program.weight_bytes && bytes <= program.weight_bytes - constant.offset,
+          "constant");
 }
 
 // The kinds of the values, and the arguments of a call, are checked when the instruction runs.
@@ -98,7 +100,8 @@ bool is_valid(const Program& program, const Procedure& procedure, const Instruct
       return target < program.stages.size() && results == program.stages[target].outputs.size() &&
              operands == program.stages[target].inputs.size() + program.stages[target].symbols.size();
     case Op::kHost:
-      return target < host_routines().size() && results == 1 && operands >= host_routines()[target].least_arguments &&
+      return target < host_routines().size() && results == 1 &&
+             operands >= host_routines()[target].least_arguments &&
              instruction.settings.size() == host_routines()[target].settings;
     case Op::kConstant:
       return target < program.constants.size() && results == 1;
@@ -128,7 +131,8 @@ void validate_procedure(const Program& program, const Procedure& procedure) {
     written += instruction.results.size();
   }
   require(procedure.registers <= written, "number of registers");
-  require(!procedure.code.empty() && procedure.code.back().op == Instruction::Op::kReturn, "end of a procedure");
+  require(!procedure.code.empty() && procedure.code.back().op == Instruction::Op::kReturn,
+          "end of a procedure");
 }
 
 }  // namespace

@@ -149,7 +149,7 @@ def test_info(cli, model, fold):
         assert info["outputs"] == [{"name": "y", "dtype": "float32", "shape": ["batch", 3]}]
         assert info["symbols"] == ["batch"]
         assert "x: float32[batch, 4]" in cli("info", path).stdout
-    assert info["format_version"] == 2
+    assert info["format_version"] == 1
     assert info["cpu_features"]
     assert isinstance(info["options"], dict)
 

@@ -267,7 +267,7 @@ ONNX_ROWS = {
             node("transpose = Transpose y", perm=[0, 1]),
             node("shift = BitShift squeeze transpose", direction="LEFT"),
         ],
-        ["y transpose shift"],  # A squeeze that changes nothing is not imported.
+        ["y squeeze transpose shift"],
     ),
     "tuple": ({"x": IMAGE}, POOLED, ["pool", "up"]),
     "concat": (

@@ -28,9 +28,8 @@ def multiply_add_loops(assembly):
     ],
 )
 def test_tiles_stay_in_whole_registers(tmp_path, target, register, data, weights, node):
-    model = onnx.parser.parse_model(
-        f'<ir_version: 8, opset_import: ["": 17]> g (float[{data}] x) => (y) {{ t = {node} (x, w) y = Relu (t) }}'
-    )
+    graph = f"g (float[{data}] x) => (y) {{ t = {node} (x, w) y = Relu (t) }}"
+    model = onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17]> ' + graph)
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(weights, np.float32), "w"))
     onefold.compile(model, target=target, dump_dir=tmp_path)
     loops = [loop for path in tmp_path.glob("*.s") for loop in multiply_add_loops(path.read_text())]

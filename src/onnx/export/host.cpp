@@ -68,7 +68,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"optional_has_value", [](Step& s) { return s.plain("OptionalHasElement"); }},
     {"optional_value", [](Step& s) { return s.plain("OptionalGetElement"); }},
     {"read_sizes", write_read_sizes},
-    {"nonzero", [](Step& s) { return Names{s.out.node("NonZero", {s.out.cast(s.in[0], s.dtype, DType::kBool)})}; }},
+    {"nonzero",
+     [](Step& s) { return Names{s.out.node("NonZero", {s.out.cast(s.in[0], s.dtype, DType::kBool)})}; }},
     {"argsort", write_argsort, true},
 });
 

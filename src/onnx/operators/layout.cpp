@@ -90,7 +90,8 @@ Values squeeze_axes(Node& node, const Ints& axes) {
     node.checks().require_equal(shape[axis], 1, "the size of a squeezed axis and 1");
     shape.erase(shape.begin() + axis);
   }
-  return {with_shape(x, std::move(shape))};
+  return {
+      ops::reshape(x, std::move(shape))};  // Even if it changes nothing, so that `explain` finds the node.
 }
 
 Values squeeze_by_attribute(Node& node) { return squeeze_axes(node, node.ints("axes", Ints())); }

@@ -272,7 +272,8 @@ TEST_F(ControlFlow, AFrontEndCanOptimiseMutuallyRecursiveFunctions) {
       countdown("even", image->type, [&](const Value& y) { return ops::sigmoid(layer(y)); });
 
   Module optimised = module;
-  for (const char* name : {"SimplifyInference", "CanonicalizeOps", "CanonicalizeCast", "AlterOpLayout", "FuseOps", "AlterOpLayout"}) {
+  for (const char* name : {"SimplifyInference", "CanonicalizeOps", "CanonicalizeCast", "AlterOpLayout",
+                           "FuseOps", "AlterOpLayout"}) {
     optimised = driver::find_pass(name)(optimised, driver::pass_context({}));
     graph::verify(optimised);
   }

@@ -60,7 +60,9 @@ TEST_F(ControlPasses, NormalizeInlinesPlainCallsAndKeepsTheirEffectsApart) {
   };
   const FunctionPtr callee = graph::define({x}, [&] { return graph::tuple({counted(x)}); });
   const auto call = [&](const Value& y) { return graph::project(graph::call(callee, {y}), 0); };
-  expect_becomes(passes::normalize(), [&] { return graph::tuple({call(x), call(x)}); }, [&] { return graph::tuple({counted(x), counted(x)}); });
+  expect_becomes(
+      passes::normalize(), [&] { return graph::tuple({call(x), call(x)}); },
+      [&] { return graph::tuple({counted(x), counted(x)}); });
 
   const FunctionPtr composite = graph::make_function({x}, ops::relu(x), {{"composite", "mine"}});
   const auto kept = [&] { return graph::call(composite, {x}); };
