@@ -81,8 +81,8 @@ def test_odd_names_survive():
     text = f"""size i0 = 7
 outputs {odd}, "7"
 
-function main(%{odd}: float32["i0", "Größe 2"], %"0": float32[min],
-  %again as "0": bool[]) -> (float32[min], bool[]) {{
+function main(%{odd}: float32["i0", "Größe 2"], %"0": float32[min], \
+%again as "0": bool[]) -> (float32[min], bool[]) {{
   %0: float32[min] = exp(%"0") from "\\xff\\xfe", {odd}
   %1: (float32[min], bool[]) = tuple(%0, %again)
   return %1
