@@ -22,6 +22,7 @@ test: configure
 
 test-full: test
 	@scripts/setup.sh bench
+	ONEFOLD_LONG_SWEEPS=1 ctest --preset default -R driver
 	$(PYTHON_IN_VENV) -m pytest -q -m full
 
 demo: programs
