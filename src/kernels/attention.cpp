@@ -208,12 +208,13 @@ class AttentionGenerator {
       b_.loop("chunk", sym::max(sym::ceil_div(keys_, kKeysPerChunk), 1), [&](const sym::Expr& chunk) {
         for_each_tile([&](const sym::Expr& row) {
           Tile tile(b_, value_tile_);
-          b_.branch({chunk - 1}, [&] { tile.load(sums_, row * width, width); });
+
           b_.loop("key", sym::min(kKeysPerChunk, keys_ - chunk * kKeysPerChunk), [&](const sym::Expr& step) {
             const sym::Expr key = chunk * kKeysPerChunk + step;
             tile.step([&](int r) { return loop::load(scores_, (row + r) * row_stride_ + key); },
                       packed_values_, (panel * keys_ + key) * width);
           });
+          b_.branch({chunk - 1}, [&] { tile.add(sums_, row * width, width); });
           tile.store(sums_, row * width, width);
         });
       });

@@ -198,9 +198,10 @@ class ContractGenerator {
     b_.branch({chunk_ + 1 - chunks_}, [&] { prefetch_epilogue(shape, row_of); });
     Tile tile(b_, shape);
     const sym::Expr parked = number * shape.rows * shape.width();
-    b_.branch({chunk_ - 1}, [&] { tile.load(partial_sums_, parked, shape.width()); });
+
     b_.loops("k", {steps_.begin(), steps_.end() - 1},
              [&](const sym::Exprs& outer) { emit_inner_loop(tile, number, rows, outer); });
+    b_.branch({chunk_ - 1}, [&] { tile.add(partial_sums_, parked, shape.width()); });
     b_.branch(
         {chunks_ - chunk_ - 2}, [&] { tile.store(partial_sums_, parked, shape.width()); },
         [&] { emit_epilogue(tile, shape, rows, row_of); });

@@ -14,6 +14,9 @@ constexpr int64_t kFloatBytes = 4;
 constexpr int kOtherAddressRegisters = 5;
 constexpr int kMaxRows = 14;
 constexpr int64_t kMinTasks = 8;
+// Rounding errors grow with the length of a running sum, so a deeper one is summed in pieces.
+constexpr int64_t kLongestSum = 1024;
+constexpr int64_t kPieceOfSum = 384;
 
 int most_rows(const ContractSizes& sizes, const target::Target& target) {
   if (!sizes.row_stride) return target.address_registers - kOtherAddressRegisters;
@@ -45,9 +48,12 @@ ContractSchedule choose_schedule(const ContractSizes& sizes, const target::Targe
 
   // The chunk in use and the one being fetched share L2 with the rows.
   const int64_t step_bytes = estimate(sizes.inner_depth) * s.tile.width() * kFloatBytes;
-  s.chunk = choose_chunk(sizes.outer_depth, std::max<int64_t>(target.l2_bytes / 4 / step_bytes, 1));
-
   const int64_t depth = estimate(sizes.outer_depth * sizes.inner_depth);
+  int64_t steps = target.l2_bytes / 4 / step_bytes;
+  if (depth > kLongestSum || !sizes.outer_depth.is_constant())
+    steps = std::min(steps, kPieceOfSum / estimate(sizes.inner_depth));
+  s.chunk = choose_chunk(sizes.outer_depth, std::max<int64_t>(steps, 1));
+
   const int64_t panels = ceil_div(estimate(sizes.columns), s.tile.width());
   const int64_t tile_bytes = depth * s.tile.rows * kFloatBytes;
   const bool b_stays_in_cache =

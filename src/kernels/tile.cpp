@@ -74,10 +74,10 @@ void Tile::step(const Operand& scalar_of_row, const loop::Buffer& panel, const s
   step(scalar_of_row, [&](int v) { return loop::load(panel, offset + shape_.column(v)); });
 }
 
-void Tile::load(const loop::Buffer& buffer, const sym::Expr& offset, const sym::Expr& row_stride) {
+void Tile::add(const loop::Buffer& buffer, const sym::Expr& offset, const sym::Expr& row_stride) {
   for (int r = 0; r < shape_.rows; ++r) {
     for (int v = 0; v < shape_.vectors; ++v)
-      b_.assign(at(r, v), loop::load(buffer, offset + r * row_stride + shape_.column(v)));
+      b_.assign(at(r, v), at(r, v) + loop::load(buffer, offset + r * row_stride + shape_.column(v)));
   }
 }
 

@@ -36,7 +36,7 @@ class Tile {
 
   const loop::Expr& at(int row, int vector) const { return sums_[(row * shape_.vectors) + vector]; }
   // Element (row, column) lies at buffer[offset + row * row_stride + column].
-  void load(const loop::Buffer& buffer, const sym::Expr& offset, const sym::Expr& row_stride);
+  void add(const loop::Buffer& buffer, const sym::Expr& offset, const sym::Expr& row_stride);
   void store(const loop::Buffer& buffer, const sym::Expr& offset, const sym::Expr& row_stride);
 
  private:

@@ -163,8 +163,8 @@ void Parser::check() {
   scope_->checks.push_back({slack, std::move(message)});
 }
 
-void Parser::define(const Token& label, Value value) {
-  if (!scope_->values.emplace(key_of(label), std::move(value)).second)
+void Parser::define(const Token& label, const Value& value) {
+  if (!scope_->values.emplace(key_of(label), value).second)
     in_.fail(label, fmt::format("{} is defined twice", label.shown()));
 }
 

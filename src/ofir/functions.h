@@ -34,7 +34,7 @@ class Parser {
   graph::FunctionPtr nested_function(const graph::Op* user);
   void statement();
   void check();
-  void define(const Token& label, graph::Value value);
+  void define(const Token& label, const graph::Value& value);
   void require_bound(const Token& token, const sym::Exprs& sizes) const;
   void require_type(const Token& token, const graph::Type& actual, const graph::Type& declared) const;
 

@@ -43,6 +43,15 @@ TEST_P(Sweep, MatmulDeeperThanTheCache) {
   check(ops::add(ops::matmul(input({n, 4099}), weights({4099, 33})), weights({33})), each_n({1, 5, 15}));
 }
 
+// One running sum would lose each of the small terms against the first.
+TEST_P(Sweep, DeepSumsKeepTheirSmallTerms) {
+  constexpr int64_t kDepth = 8192;
+  std::vector<double> terms(kDepth, 0x1p-25);
+  terms[0] = 1;
+  const FunctionPtr function = function_of(ops::matmul(input({1, kDepth}), tensor({kDepth, 16}, {1})));
+  expect_reference(function, compiled(function), {*graph::constant_value(tensor({1, kDepth}, terms))}, 2e-5);
+}
+
 TEST_P(Sweep, MatmulOverSeveralRowBlocks) {
   check(ops::matmul(input({n, 2}), weights({2, 20})), each_n({500, 1029}));
 }
