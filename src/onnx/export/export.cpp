@@ -153,6 +153,9 @@ class Exporter {
   Names apply_rule(const Rule& rule, const graph::Node& node, Names in, Sizes& sizes) {
     const size_t first = rule.op == "where" ? 1 : 0;
     const DType own = node.inputs.empty() ? node.dtype() : node.inputs[first]->dtype();
+    // Some runtimes crash on operators with an empty result, as ONNX Runtime does on Einsum.
+    if (const auto shape = sym::constants(node.shape()); shape && element_count(*shape) == 0)
+      return {out_.constant(Tensor(node.dtype(), *shape))};
     const DType wide = rule.widens ? widened(own) : own;
     for (size_t i = first; rule.widens && i < in.size(); ++i)
       in[i] = out_.cast(in[i], node.inputs[i]->dtype(), wide);

@@ -1,6 +1,7 @@
 // The primitives, but for map.
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/error.h"
 #include "onnx/export/rule.h"
@@ -123,11 +124,26 @@ Names write_contract(Step& s) {
                                                      term(ops::range(0, s.node.rank())))}});
 }
 
+// Our conversions to integers saturate, and ONNX's are undefined out of range. The largest 64-bit integers
+// are not float64 values, so there the bound is the last one below them.
+Names write_convert(Step& s) {
+  const DType to = s.node.dtype();
+  if (!is_float(s.dtype) || !is_integer(to)) return {s.out.cast(s.in[0], s.dtype, to)};
+  const auto real = [&](double value) { return s.out.scalar(DType::kF64, value); };
+  const double lowest = Number::from_double(to, -INFINITY).as_double();
+  const double highest = Number::from_double(to, INFINITY).as_double();
+  Name x = s.out.cast(s.in[0], s.dtype, DType::kF64);
+  x = s.out.node("Where", {s.out.node("IsNaN", {x}), real(0), x});
+  x = s.out.node("Max", {x, real(lowest)});
+  x = s.out.node("Min", {x, real(byte_size(to) == 8 ? std::nextafter(highest, 0) : highest)});
+  return {s.out.cast(x, DType::kF64, to)};
+}
+
 constexpr auto kRules = std::to_array<Rule>({
     {"constant", [](Step& s) { return Names{s.out.constant(s.attr<Tensor>("value"))}; }},
     {"dims", write_dims},
     {"iota", write_iota},
-    {"convert", [](Step& s) { return Names{s.out.cast(s.in[0], s.dtype, s.node.dtype())}; }},
+    {"convert", write_convert},
     {"view", write_view},
     {"pad", write_pad, true},
     {"concat", [](Step& s) { return s.plain("Concat", {{"axis", s.attr<int64_t>("axis")}}); }},

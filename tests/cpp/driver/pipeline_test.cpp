@@ -13,9 +13,8 @@ using test::conv;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-FunctionPtr optimised(const FunctionPtr& function, passes::Context context = {}) {
-  return passes::run_pipeline(driver::default_pipeline(), {.functions = {{"main", function}}},
-                              std::move(context))
+FunctionPtr optimised(const FunctionPtr& function, const passes::Context& context = {}) {
+  return passes::run_pipeline(driver::default_pipeline(), {.functions = {{"main", function}}}, context)
       .main();
 }
 
