@@ -18,9 +18,9 @@ FunctionPtr optimised(const FunctionPtr& function, const passes::Context& contex
       .main();
 }
 
-std::string kernels(const Value& result, passes::Context context = {}) {
+std::string kernels(const Value& result, const passes::Context& context = {}) {
   const FunctionPtr before = function_of(result);
-  const FunctionPtr after = optimised(before, std::move(context));
+  const FunctionPtr after = optimised(before, context);
   expect_same_values(before, after, 1e-4);
   return operators(*after);
 }
