@@ -13,12 +13,14 @@
 #include "kernels/epilogue.h"
 #include "kernels/map.h"
 #include "kernels/math.h"
+#include "kernels/polynomial.h"
 #include "kernels/tile.h"
 #include "ops/matmul.h"
 
 namespace onefold::kernels {
 namespace {
 
+using float32::real;
 using graph::Value;
 using scalar::Op;
 
@@ -29,8 +31,6 @@ constexpr int64_t kGroupsPerTask = 2;
 // all.
 constexpr int64_t kGroupRows = int64_t{4} * kRows;
 constexpr int64_t kKeysPerChunk = 256;
-
-loop::Expr real(double value) { return loop::constant(DType::kF32, value); }
 
 sym::Exprs with(sym::Exprs index, const sym::Expr& row, const sym::Expr& column) {
   index.insert(index.end(), {row, column});

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/cache_line.h"
 #include "base/integer.h"
 
 namespace onefold::kernels {
 namespace {
 
-constexpr int64_t kLineFloats = 16;
+constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
 
 // Cycles for one step, on a core with two multiply-add units of latency 4 and two load ports. The vector
 // operand streams from L2, which sustains about 22 bytes a cycle.
