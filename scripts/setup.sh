@@ -29,6 +29,8 @@ install_system_packages() {
     root=(sudo)
   fi
   "${root[@]}" apt-get update -qq
+  # Not every release has it, and scripts/tidy.py does without.
+  if apt-cache show clang-tidy-22 >/dev/null 2>&1; then missing+=(clang-tidy-22); fi
   "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 

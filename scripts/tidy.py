@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,8 @@ BUILD = ROOT / "build"
 # An empty file for each fingerprint that has passed. Checkouts share it, as they share ccache.
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "onefold-tidy"
 FOLDERS = ["src", "tools", "python", "bench", "tests"]
-TIDY = "clang-tidy-19"
+# From version 22 the checks skip system headers, which makes them twice as fast.
+TIDY = shutil.which("clang-tidy-22") or "clang-tidy-19"
 
 
 def output_of(command: list[str], folder: Path | str = ROOT) -> str:
