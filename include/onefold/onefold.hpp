@@ -67,7 +67,35 @@ class Handle {
 
 // ---- Tensors
 
-enum class DType : uint8_t { kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF16, kBF16, kF32, kF64 };
+enum class DType : uint8_t {
+  kBool,
+  kI8,
+  kI16,
+  kI32,
+  kI64,
+  kU8,
+  kU16,
+  kU32,
+  kU64,
+  kF16,
+  kBF16,
+  kF32,
+  kF64,
+  // The narrow types. An element takes a byte and lies in its low bits. They are moved and converted, but
+  // have no arithmetic.
+  kI2,
+  kI4,
+  kU2,
+  kU4,
+  kF4E2M1,
+  kF6E2M3,
+  kF6E3M2,
+  kF8E4M3FN,
+  kF8E4M3FNUZ,
+  kF8E5M2,
+  kF8E5M2FNUZ,
+  kF8E8M0,
+};
 
 // The element type that a C++ type stands for. The 16-bit floats have none: use bytes.
 template <typename T>

@@ -13,6 +13,7 @@ class Number {
  public:
   Number() = default;
   // Floats round to nearest even. Integers truncate and saturate, and NaN gives 0. Bool is `value != 0`.
+  // Narrow floats saturate: see base/narrow.h.
   static Number from_double(DType type, double value);
   // Integers wrap.
   static Number from_int(DType type, int64_t value);
@@ -30,7 +31,7 @@ class Number {
 
  private:
   DType type_ = DType::kI64;
-  int64_t integer_ = 0;
+  int64_t integer_ = 0;  // Of a narrow float, its bits.
   double real_ = 0;
 };
 

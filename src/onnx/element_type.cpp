@@ -43,7 +43,7 @@ std::string element_type_name(int64_t code) {
 
 DType dtype_of(int64_t code) {
   if (code <= 0) throw InvalidModel("the element type is undefined");
-  if (const auto dtype = parse_dtype(element_type_name(code))) return *dtype;
+  if (const auto dtype = parse_dtype(element_type_name(code)); dtype && !is_narrow(*dtype)) return *dtype;
   throw Unsupported("the element type {} is not supported", element_type_name(code));
 }
 

@@ -31,6 +31,10 @@ scalar::Op scalar_op(const graph::Node& node);
 extern const graph::Op kConvert;  // dtype
 Value convert(Value x, DType dtype);
 
+// The same bits as another type of as many. To bool, any byte but 0 is true.
+extern const graph::Op kBitcast;  // dtype
+Value bitcast(Value x, DType dtype);
+
 // out[i] = x[index(i)]. A view that only rearranges (reshape, transpose) also gives `inverse`, the place in
 // the result of each element of x, so that a kernel can store through it.
 extern const graph::Op kView;  // shape, index, [inverse]

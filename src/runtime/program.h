@@ -21,7 +21,7 @@ struct SizeStep {
 };
 
 struct Dimension {
-  SizeId size = 0;   // For an input of the model, a kConstant or kSymbol step.
+  SizeId size = 0;   // For an input of the model, a kConstant or kSymbol step, if it is a tensor.
   std::string text;  // How to show it when it is not constant: "batch", "sequence + 1".
 };
 
@@ -29,6 +29,12 @@ struct Port {
   std::string name;
   DType dtype = DType::kF32;
   std::vector<Dimension> shape;
+  // Only a model's own ports may be more than a tensor: a sequence of such tensors, an optional one, or an
+  // optional sequence. Their sizes are constant or open.
+  uint8_t is_sequence = 0;
+  uint8_t is_optional = 0;
+
+  bool is_tensor() const { return is_sequence == 0 && is_optional == 0; }
 };
 
 // The inputs are refused if this size is negative.
