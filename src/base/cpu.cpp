@@ -4,6 +4,7 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
 #endif
 
 #include <array>
@@ -79,10 +80,20 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"amx-int8", k7Edx, 25, kAmxState},
 });
 
+// Requests of arch_prctl, which older headers lack. Linux keeps the tile registers from a process until it
+// asks.
+constexpr int kGetSupportedState = 0x1021;
+constexpr int kRequestState = 0x1023;
+constexpr int kTileData = 18;
+
 uint32_t enabled_state(const Registers& leaf1) {
   constexpr uint32_t kHasXgetbv = 1U << 27;
   uint32_t low = 0;
   if ((leaf1[kEcx] & kHasXgetbv) != 0) asm volatile("xgetbv" : "=a"(low) : "c"(0) : "edx");
+  uint64_t supported = 0;
+  if ((low & kAmxState) != 0 &&
+      (syscall(SYS_arch_prctl, kGetSupportedState, &supported) != 0 || (supported >> kTileData & 1) == 0))
+    low &= ~kAmxState;
   return low;
 }
 
@@ -133,6 +144,8 @@ void probe_caches(HostCpu& cpu) {
   }
 }
 
+bool request_tiles() { return syscall(SYS_arch_prctl, kRequestState, kTileData) == 0; }
+
 constexpr uint64_t kDefaultFloatMode = 0x1f80;
 uint64_t float_mode() { return __builtin_ia32_stmxcsr(); }
 void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<uint32_t>(mode)); }
@@ -142,6 +155,7 @@ void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<uint32_t
 std::vector<std::string> probe_features() { return {"neon"}; }
 std::string probe_brand() { return "aarch64"; }
 void probe_caches(HostCpu& /*cpu*/) {}
+bool request_tiles() { return false; }
 
 constexpr uint64_t kDefaultFloatMode = 0;
 uint64_t float_mode() {
@@ -176,6 +190,8 @@ const HostCpu& host_cpu() {
   static const HostCpu cpu = probe();
   return cpu;
 }
+
+bool enable_cpu_feature(const std::string& name) { return name != "amx-tile" || request_tiles(); }
 
 DefaultFloatMode::DefaultFloatMode() : saved_(float_mode()) { set_float_mode(kDefaultFloatMode); }
 

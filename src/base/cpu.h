@@ -18,6 +18,8 @@ struct HostCpu {
 };
 
 const HostCpu& host_cpu();
+// Call before running code that uses one of the host's features. False if the operating system refuses.
+bool enable_cpu_feature(const std::string& name);
 
 // The number of CPUs that the affinity mask and the cgroup quota allow; at least 1.
 int usable_cpus();

@@ -16,6 +16,7 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "base/error.h"
+#include "codegen/dot.h"
 #include "codegen/emit.h"
 #include "codegen/link.h"
 
@@ -39,9 +40,11 @@ const llvm::Target& backend() {
   return *found;
 }
 
-std::unique_ptr<llvm::TargetMachine> machine_for(const target::Target& target) {
+std::unique_ptr<llvm::TargetMachine> machine_for(const target::Target& target,
+                                                 const std::vector<std::string>& extensions) {
   std::string features = target.has("avx512f") ? "+evex512" : "+sse2";
   for (const std::string& feature : target.features) features += ",+" + feature;
+  for (const std::string& extension : extensions) features += ",+" + extension;
   return std::unique_ptr<llvm::TargetMachine>(
       backend().createTargetMachine(kTriple, "x86-64", features, llvm::TargetOptions(), llvm::Reloc::PIC_,
                                     llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
@@ -73,7 +76,8 @@ std::string translate(llvm::Module& module, llvm::TargetMachine& machine, llvm::
 }  // namespace
 
 MachineCode generate(const loop::Function& function, const target::Target& target, bool listings) {
-  const auto machine = machine_for(target);
+  std::vector<std::string> extensions = extensions_used(function, target);
+  const auto machine = machine_for(target, extensions);
   llvm::LLVMContext context;
   context.setDiscardValueNames(!listings);
   llvm::Module module("kernel", context);
@@ -93,6 +97,7 @@ MachineCode generate(const loop::Function& function, const target::Target& targe
     assembly = translate(*llvm::CloneModule(module), *machine, llvm::CodeGenFileType::AssemblyFile);
   }
   MachineCode code = link(translate(module, *machine, llvm::CodeGenFileType::ObjectFile), kEntryName);
+  code.extensions = std::move(extensions);
   code.llvm_ir = std::move(llvm_ir);
   code.assembly = std::move(assembly);
   return code;

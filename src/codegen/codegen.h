@@ -12,8 +12,9 @@ namespace onefold::codegen {
 // Code and constants that run wherever they are placed, on a multiple of kCodeAlignment.
 struct MachineCode {
   std::string bytes;
-  uint64_t entry = 0;   // Offset of the KernelFunction.
-  std::string llvm_ir;  // These two only with `listings`.
+  uint64_t entry = 0;                   // Offset of the KernelFunction.
+  std::vector<std::string> extensions;  // Those of the target that the code uses.
+  std::string llvm_ir;                  // These two only with `listings`.
   std::string assembly;
 };
 inline constexpr int64_t kCodeAlignment = 64;

@@ -6,6 +6,7 @@
 
 #include "codegen/access.h"
 #include "codegen/arithmetic.h"
+#include "codegen/dot.h"
 
 namespace onefold::codegen {
 namespace {
@@ -27,6 +28,7 @@ class BodyEmitter {
  public:
   BodyEmitter(llvm::Function& body, const loop::Function& function, const target::Target& target)
       : body_(body),
+        target_(target),
         b_(llvm::BasicBlock::Create(body.getContext(), "entry", &body)),
         arithmetic_(b_, target, body.getArg(kRoutines)),
         access_(b_, arithmetic_, function),
@@ -39,7 +41,10 @@ class BodyEmitter {
     for (const loop::ScratchBuffer& scratch : function.scratch)
       access_.define(scratch.buffer, body_.getArg(position++));
     b_.CreateStore(b_.getFalse(), failed_);
+    const bool uses_matrix_unit = MatrixUnit::is_used_by(function);
+    if (uses_matrix_unit) MatrixUnit(b_).acquire();
     counted_loop(function.task, body_.getArg(kBegin), body_.getArg(kEnd), function.body);
+    if (uses_matrix_unit) MatrixUnit(b_).release();
     b_.CreateRet(b_.CreateZExt(b_.CreateLoad(b_.getInt1Ty(), failed_), b_.getInt32Ty()));
   }
 
@@ -107,6 +112,8 @@ class BodyEmitter {
         return b_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {operands[0]->getType()}, operands);
       case kScale:
         return arithmetic_.scale(operands[0], operands[1]);
+      case kDot:
+        return emit_dot(b_, target_, node.form, operands[0], operands[1], operands[2]);
       case kConvert:
         return arithmetic_.convert(operands[0], node.operands[0]->dtype, node.dtype);
       case kBitcast:
@@ -188,6 +195,11 @@ class BodyEmitter {
                             /*data=*/b_.getInt32(1)});
         break;
       }
+      case kMatrixProduct:
+        MatrixUnit(b_).product(stmt.form, access_.address(stmt.buffer, 0),
+                               access_.address(stmt.factors[0], 0), access_.address(stmt.factors[1], 0),
+                               access_.index(stmt.index));
+        break;
       case kOnce:
         once(stmt);
         break;
@@ -199,6 +211,7 @@ class BodyEmitter {
   }
 
   llvm::Function& body_;
+  const target::Target& target_;
   llvm::IRBuilder<> b_;
   Arithmetic arithmetic_;
   Access access_;

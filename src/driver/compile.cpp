@@ -1,5 +1,6 @@
 #include "driver/compile.h"
 
+#include <algorithm>
 #include <set>
 #include <unordered_map>
 
@@ -73,7 +74,11 @@ void add_code(Assembly& assembly, const target::Target& target, Dump& dump) {
   parallel_for(pieces.size(), [&](size_t i) {
     pieces[i] = codegen::generate(*kernels[first_users[i]], target, dump.wanted());
   });
+  program.cpu_features = target.features;
   for (size_t i = 0; i < pieces.size(); ++i) {
+    for (const std::string& extension : pieces[i].extensions) {
+      if (std::ranges::count(program.cpu_features, extension) == 0) program.cpu_features.push_back(extension);
+    }
     program.code.resize(round_up(std::ssize(program.code), codegen::kCodeAlignment));
     pieces[i].entry += program.code.size();
     program.code += pieces[i].bytes;
@@ -107,7 +112,6 @@ Bytes compile(const graph::Module& module, const Options& options, const Steerin
   runtime::Program& program = assembly.program;
   add_code(assembly, target, dump);
   program.target = target.name;
-  program.cpu_features = target.features;
   program.options_json = options_json(options);
   program.explain_json = explain_json(assembly);
   return runtime::write_fold(program, [&](std::byte* start) { write_weights(assembly, start); });

@@ -127,6 +127,22 @@ Buffer Builder::alias(std::string_view name, Buffer buffer, sym::Expr offset, Gu
   return alias;
 }
 
+Buffer Builder::words(std::string_view name, Buffer buffer, sym::Expr offset) {
+  Buffer alias = std::make_shared<const BufferNode>(BufferNode{unique_name(name), DType::kU32});
+  block_.push_back(
+      {.kind = Stmt::Kind::kAlias, .index = std::move(offset), .buffer = std::move(buffer), .alias = alias});
+  return alias;
+}
+
+void Builder::matrix_product(DotForm form, Buffer sums, Buffer a, Buffer b, sym::Expr words) {
+  ONEFOLD_CHECK((form == DotForm::kBytes || form == DotForm::kBfloat16) && sums->dtype == sum_type(form));
+  block_.push_back({.kind = Stmt::Kind::kMatrixProduct,
+                    .index = std::move(words),
+                    .buffer = std::move(sums),
+                    .form = form,
+                    .factors = {std::move(a), std::move(b)}});
+}
+
 void Builder::prefetch(Buffer buffer, sym::Expr offset, Cache cache) {
   block_.push_back({.kind = Stmt::Kind::kPrefetch,
                     .index = std::move(offset),

@@ -39,6 +39,10 @@ class Builder {
   void store(Buffer buffer, sym::Expr offset, Expr value, Guard guard = {});
   Buffer alias(std::string_view name, Buffer buffer, sym::Expr offset, Guard guard = {},
                Buffer fallback = {});
+  // The memory from buffer[offset] on, as uint32.
+  Buffer words(std::string_view name, Buffer buffer, sym::Expr offset);
+  // The form is kBytes or kBfloat16.
+  void matrix_product(DotForm form, Buffer sums, Buffer a, Buffer b, sym::Expr words);
   void prefetch(Buffer buffer, sym::Expr offset, Cache cache);
 
   // `stem` and a number that no other name in this function has.

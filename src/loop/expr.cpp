@@ -1,6 +1,7 @@
 #include "loop/expr.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_set>
 
 #include "base/error.h"
@@ -102,6 +103,20 @@ Expr multiply_add(Expr a, Expr b, Expr c) {
 Expr scale(Expr x, Expr exponent) {
   ONEFOLD_CHECK(x->dtype == DType::kF32 && exponent->dtype == DType::kF32);
   return finish({.kind = Kind::kScale, .operands = {std::move(x), std::move(exponent)}});
+}
+
+std::string_view name(DotForm form) {
+  constexpr std::array<std::string_view, 4> kNames{"bytes", "small bytes", "shorts", "bfloat16"};
+  return kNames[static_cast<size_t>(form)];
+}
+
+Expr dot(Expr sums, Expr a, Expr b, DotForm form) {
+  const auto is_word = [](const Expr& x) { return is_integer(x->dtype) && byte_size(x->dtype) == 4; };
+  ONEFOLD_CHECK(sums->dtype == sum_type(form) && is_word(a) && is_word(b));
+  return finish({.kind = Kind::kDot,
+                 .dtype = sum_type(form),
+                 .operands = {std::move(sums), std::move(a), std::move(b)},
+                 .form = form});
 }
 
 Expr convert(Expr x, DType dtype) {

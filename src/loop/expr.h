@@ -30,6 +30,18 @@ inline Guard below(const sym::Expr& a, const sym::Expr& limit) { return {limit -
 // Drops the conditions that provably hold, and makes scalar those that all lanes agree on.
 Guard simplify(Guard guard);
 
+// What the 32-bit words of a dot product hold, lowest bits first.
+enum class DotForm : uint8_t {
+  kBytes,       // Four uint8 in `a` and four int8 in `b`.
+  kSmallBytes,  // The same with each of a's below 128, which CPUs without a dot instruction sum sooner.
+  kShorts,      // Two int16 in each.
+  kBfloat16,    // Two bfloat16 in each. Subnormal numbers may count as 0.
+};
+constexpr int elements_in_word(DotForm form) { return form <= DotForm::kSmallBytes ? 4 : 2; }
+// Integer sums are exact on every target, and wrap.
+constexpr DType sum_type(DotForm form) { return form == DotForm::kBfloat16 ? DType::kF32 : DType::kI32; }
+std::string_view name(DotForm form);
+
 struct ExprNode;
 using Expr = std::shared_ptr<const ExprNode>;
 using Exprs = std::vector<Expr>;
@@ -44,6 +56,7 @@ struct ExprNode {
     kApply,        // op(operands)
     kMultiplyAdd,  // Rounds once or twice, as the CPU prefers.
     kScale,        // float32 operands[0] * 2^operands[1], for a whole number of magnitude at most 252
+    kDot,          // operands[0] plus the products of the elements in the words operands[1] and operands[2]
     kConvert,
     kBitcast,
     kShuffle,      // Picks `picks` from the operands' lanes, laid end to end.
@@ -57,6 +70,7 @@ struct ExprNode {
   int lanes = 1;
   Exprs operands;
   scalar::Op op = scalar::Op::kAdd;
+  DotForm form = DotForm::kBytes;
   Number number;
   sym::Expr index;
   Guard guard;
@@ -75,6 +89,8 @@ Expr load(Buffer buffer, sym::Expr offset, Guard guard = {});
 Expr apply(scalar::Op op, Exprs operands);
 Expr multiply_add(Expr a, Expr b, Expr c);
 Expr scale(Expr x, Expr exponent);
+// `a` and `b` are 32-bit integers; Builder::words reads them from narrower memory.
+Expr dot(Expr sums, Expr a, Expr b, DotForm form = DotForm::kBytes);
 Expr convert(Expr x, DType dtype);
 Expr bitcast(Expr x, DType dtype);
 Expr shuffle(Exprs vectors, std::vector<int> picks);

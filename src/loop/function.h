@@ -15,6 +15,10 @@ using Block = std::vector<Stmt>;
 // How near the core a prefetch should bring its line.
 enum class Cache : uint8_t { kL1, kL2 };
 
+// A matrix product makes a square of this many sums a side, from a positive multiple of kMatrixStep words.
+inline constexpr int kMatrixSide = 32;
+inline constexpr int kMatrixStep = 16;
+
 struct Stmt {
   enum class Kind : uint8_t {
     kFor,       // body, for `variable` over its extent
@@ -25,6 +29,9 @@ struct Stmt {
     kAlias,     // `alias` starts at buffer[index] where the scalar guard holds, else at `fallback`
     kPrefetch,  // buffer[index], which may lie anywhere
     kOnce,      // body, unless this thread last ran it in this launch with the same `index`
+    // buffer[r * kMatrixSide + c] = the dot products of factors[0][r * index + k] and
+    // factors[1][k * kMatrixSide + c], over all k below `index`. Only for a target with a matrix unit.
+    kMatrixProduct,
   };
   Kind kind = Kind::kFor;
   sym::Expr variable;
@@ -36,6 +43,8 @@ struct Stmt {
   Buffer alias;
   Buffer fallback;
   Cache cache = Cache::kL1;
+  DotForm form = DotForm::kBytes;
+  std::vector<Buffer> factors;
   Block body;
   Block otherwise;
 };

@@ -78,6 +78,8 @@ class Printer {
         return call("multiply_add");
       case kScale:
         return call("scale");
+      case kDot:
+        return call(fmt::format("dot<{}>", name(node.form)));
       case kConvert:
         return call(fmt::format("convert<{}>", name(node.dtype)));
       case kBitcast:
@@ -118,8 +120,11 @@ class Printer {
         return fmt::format("{} = {}{}{}", place, operand(stmt.value), lanes_suffix(stmt),
                            condition_suffix(stmt.guard));
       case kAlias:
-        return fmt::format("{} = &{}{}{}", stmt.alias->name, place, condition_suffix(stmt.guard),
-                           stmt.fallback ? " else " + stmt.fallback->name : "");
+        return fmt::format("{}: {}* = &{}{}{}", stmt.alias->name, name(stmt.alias->dtype), place,
+                           condition_suffix(stmt.guard), stmt.fallback ? " else " + stmt.fallback->name : "");
+      case kMatrixProduct:
+        return fmt::format("{} = matrix_product<{}>({}, {}, {})", stmt.buffer->name, name(stmt.form),
+                           stmt.factors[0]->name, stmt.factors[1]->name, stmt.index.str());
       case kPrefetch:
         return fmt::format("prefetch {} to {}", place, stmt.cache == Cache::kL1 ? "L1" : "L2");
       default:

@@ -88,6 +88,8 @@ class Substituter {
         return multiply_add(operands[0], operands[1], operands[2]);
       case Kind::kScale:
         return scale(operands[0], operands[1]);
+      case Kind::kDot:
+        return dot(operands[0], operands[1], operands[2], node->form);
       case Kind::kConvert:
         return convert(operands[0], node->dtype);
       case Kind::kBitcast:

@@ -64,6 +64,7 @@ class Verifier {
       if (stmt.value) check(stmt.value);
       use(stmt.buffer);
       use(stmt.fallback);
+      for (const Buffer& factor : stmt.factors) use(factor);
       if (stmt.kind == Stmt::Kind::kFor) check(stmt.variable.atom()->a);
       if (stmt.kind == Stmt::Kind::kFor || stmt.kind == Stmt::Kind::kLet) indices_.push_back(stmt.variable);
       if (stmt.local) names_.push_back(stmt.local.get());

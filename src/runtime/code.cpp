@@ -30,8 +30,13 @@ void require_features(const Program& program) {
   const std::vector<std::string>& present = host_cpu().features;
   std::string missing;
   for (const std::string& feature : program.cpu_features) {
-    if (std::ranges::find(present, feature) == present.end())
+    if (std::ranges::find(present, feature) == present.end()) {
       missing += (missing.empty() ? "" : ", ") + feature;
+    } else if (!enable_cpu_feature(feature)) {
+      throw Unsupported(
+          "the operating system does not let this process use {}; compile the model for a target without it",
+          feature);
+    }
   }
   if (missing.empty()) return;
   throw Unsupported(

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/cpu.h"
 #include "base/error.h"
@@ -29,6 +30,30 @@ const std::vector<Level>& levels() {
   return table;
 }
 
+struct Extension {
+  std::string_view name;
+  int least_vector_bytes;  // Of the level that it extends.
+};
+constexpr std::array<Extension, 6> kExtensions{{{"avxvnni", 32},
+                                                {"avx512vnni", 64},
+                                                {"avx512bf16", 64},
+                                                {"amx-tile", 32},
+                                                {"amx-int8", 32},
+                                                {"amx-bf16", 32}}};
+
+void extend(Target& target, std::string_view name) {
+  const auto* extension = std::ranges::find(kExtensions, name, &Extension::name);
+  if (extension == kExtensions.end() || extension->least_vector_bytes > target.vector_bytes) {
+    std::vector<std::string_view> possible;
+    for (const Extension& e : kExtensions) {
+      if (e.least_vector_bytes <= target.vector_bytes) possible.push_back(e.name);
+    }
+    throw InvalidInput("the target '{}' cannot have the extension '{}'; those that it can have are [{}]",
+                       target.name, name, fmt::join(possible, ", "));
+  }
+  if (!target.has(name)) target.extensions.emplace_back(name);
+}
+
 void raise_to(Target& target, const Level& level) {
   target.features.insert(target.features.end(), level.added_features.begin(), level.added_features.end());
   target.vector_bytes = level.vector_bytes;
@@ -39,16 +64,18 @@ void raise_to(Target& target, const Level& level) {
 }  // namespace
 
 bool Target::has(std::string_view feature) const {
-  return std::ranges::find(features, feature) != features.end();
+  return std::ranges::count(features, feature) + std::ranges::count(extensions, feature) > 0;
 }
 
 std::string Target::fingerprint() const {
-  return fmt::format("{} {} {} {}", llvm_cpu, fmt::join(features, ","), l1_bytes, l2_bytes);
+  return fmt::format("{} {} {} {} {} {}", llvm_cpu, fmt::join(features, ","), fmt::join(extensions, ","),
+                     static_cast<int>(precision), l1_bytes, l2_bytes);
 }
 
 std::vector<std::string> known_features() {
   Target all;
   for (const Level& level : levels()) raise_to(all, level);
+  for (const Extension& extension : kExtensions) all.features.emplace_back(extension.name);
   return all.features;
 }
 
@@ -64,10 +91,21 @@ Target target_with_features(std::string name, std::string llvm_cpu,
   }
   if (target.features.empty())
     throw Unsupported("the target '{}' lacks SSE4.2: x86-64-v2 is the lowest level", target.name);
+  for (const Extension& extension : kExtensions) {
+    if (present(std::string(extension.name)) && extension.least_vector_bytes <= target.vector_bytes)
+      extend(target, extension.name);
+  }
   return target;
 }
 
 std::optional<Target> find_target(const std::string& name) {
+  if (const size_t plus = name.rfind('+'); plus != std::string::npos) {
+    std::optional<Target> target = find_target(name.substr(0, plus));
+    if (!target) return std::nullopt;
+    extend(*target, name.substr(plus + 1));
+    target->name = name;
+    return target;
+  }
   if (name == "host") {
     const HostCpu& cpu = host_cpu();
     Target target = target_with_features(name, "generic", cpu.features);
