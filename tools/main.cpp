@@ -73,6 +73,10 @@ void add_pass_options(CLI::App& app, driver::Options& options) {
       ->allow_extra_args(false);
   app.add_option("--target", options.target, "host, x86-64-v2, x86-64-v3, x86-64-v4, or an LLVM CPU name")
       ->capture_default_str();
+  app.add_option("--precision", options.precision,
+                 "How weights are multiplied, where the CPU has bfloat16 instructions")
+      ->check(CLI::IsMember({"f32", "bf16x3", "bf16"}))
+      ->capture_default_str();
   app.add_flag("--fast-math", options.fast_math, "Cheaper exp, erf, tanh and softmax, within 1e-4");
   app.add_option("--dump-dir", options.dump_dir, "Write the IR after each stage here")->type_name("DIR");
 }

@@ -45,6 +45,7 @@ driver::Options driver_options(const Options& options) {
           .config = options.config,
           .disabled_passes = options.disabled_passes,
           .target = options.target,
+          .precision = options.precision,
           .fast_math = options.fast_math,
           .dump_dir = options.dump_dir};
 }

@@ -102,8 +102,18 @@ void write_weights(const Assembly& assembly, std::byte* start) {
 
 target::Target resolve_target(const std::string& name) { return codegen::resolve_target(name); }
 
+target::Target target_of(const Options& options) {
+  target::Target target = resolve_target(options.target);
+  if (options.precision == "f32") return target;
+  if (options.precision != "bf16" && options.precision != "bf16x3")
+    throw InvalidInput("the precision is '{}', and must be f32, bf16x3 or bf16", options.precision);
+  if (target.has_bfloat16_dot() || target.has_matrix_unit())
+    target.precision = options.precision == "bf16" ? target::Precision::kBf16 : target::Precision::kBf16x3;
+  return target;
+}
+
 Bytes compile(const graph::Module& module, const Options& options, const Steering& steering) {
-  const target::Target target = resolve_target(options.target);
+  const target::Target target = target_of(options);
   Dump dump(options.dump_dir);
   const graph::Module fused = optimise(module, options, steering, dump);
   Assembly assembly = assemble(fused, [&](const graph::Function& stretch) {

@@ -61,6 +61,7 @@ void add_kernels(const LoweredStage& stage, std::span<const runtime::Launch* con
 std::string options_json(const Options& options) {
   return text_of({{"opt_level", options.opt_level},
                   {"target", options.target},
+                  {"precision", options.precision},
                   {"fast_math", options.fast_math},
                   {"dims", options.dims},
                   {"shapes", options.shapes},

@@ -69,8 +69,16 @@ Opened open_model(const onnx::Source& source, const Options& options, bool use_c
   const std::optional<Cache> cache = use_cache && options.dump_dir.empty() && !steering.is_active()
                                          ? Cache::from_environment()
                                          : std::nullopt;
-  return cache ? compile_through(*cache, source, options, steering)
-               : import_and_compile(source, options, steering);
+  const bool lacks_precision =
+      target_of(options).precision == target::Precision::kF32 && options.precision != "f32";
+  Opened opened = cache ? compile_through(*cache, source, options, steering)
+                        : import_and_compile(source, options, steering);
+  if (lacks_precision) {
+    opened.warning +=
+        fmt::format("{}the target '{}' has no bfloat16 instructions, so the precision is f32, not {}",
+                    opened.warning.empty() ? "" : "; ", options.target, options.precision);
+  }
+  return opened;
 }
 
 }  // namespace onefold::driver

@@ -23,7 +23,7 @@ struct Opened {
   enum class Origin : uint8_t { kCompiled, kCached, kLoaded };
   runtime::Fold fold;
   Origin origin = Origin::kCompiled;
-  std::string warning;  // For the user, if the cache could not be written.
+  std::string warning;  // For the user, if the cache could not be written or the precision not be had.
 };
 
 // Compiles an ONNX or .ofir model, or loads a compiled one. Options for a model that is already compiled are

@@ -18,6 +18,7 @@ struct Options {
   std::map<std::string, std::string> config;  // Pass options, such as FuseOps.max_depth.
   std::vector<std::string> disabled_passes;
   std::string target = "host";
+  std::string precision = "f32";
   bool fast_math = false;  // Requires FastMathTransform.
   std::string dump_dir;    // Empty for no dumps.
 

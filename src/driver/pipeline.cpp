@@ -98,7 +98,7 @@ passes::Context pass_context(const Options& options) {
   std::vector<std::string> required;
   if (options.fast_math) required.emplace_back("FastMathTransform");
   return {.opt_level = options.opt_level,
-          .target = resolve_target(options.target),
+          .target = target_of(options),
           .config = {options.config.begin(), options.config.end()},
           .disabled = options.disabled_passes,
           .required = std::move(required)};

@@ -3,107 +3,46 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/integer.h"
 #include "kernels/axes.h"
-#include "kernels/columns.h"
 #include "kernels/contract_schedule.h"
-#include "kernels/epilogue.h"
+#include "kernels/contraction.h"
+#include "kernels/dot_contract.h"
 #include "kernels/map.h"
 #include "kernels/pack.h"
-#include "ops/primitives.h"
 
 namespace onefold::kernels {
 namespace {
 
-namespace prim = ops::prim;
 using graph::Value;
 
 // A longer epilogue would spill the sums anyway. It runs as a loop over the rows, which compiles faster.
 constexpr int64_t kMaxUnrolledEpilogue = 8;
-// For fewer rows than a tile: three rows cost little more than the loads of the panel do.
-constexpr int kThinRows = 3;
 
-bool mentions(const sym::Exprs& list, const sym::Expr& variable) {
-  return std::ranges::any_of(list, [&](const sym::Expr& e) { return sym::depends_on(e, variable); });
-}
-
-// `a` supplies a scalar for each row, and `b` the vectors. A convolution is no special case: its rows are
-// pixels, whose addresses and padding come out of a's index expression.
+// `a` supplies a scalar for each row, and `b` the vectors.
 class ContractGenerator {
  public:
-  ContractGenerator(const Problem& problem, Value contraction)
-      : problem_(problem),
-        node_(std::move(contraction)),
-        elements_(problem, b_),
-        loops_(fresh_index(prim::loop_extents(*node_))) {}
+  explicit ContractGenerator(const Problem& problem) : problem_(problem), elements_(problem, b_) {}
 
-  std::optional<Kernel> run(const Columns& columns) {
-    const auto epilogue =
-        find_epilogue(problem_, elements_, node_, {loops_.begin(), loops_.begin() + node_->rank()});
-    if (!epilogue) return std::nullopt;
-    epilogue_ = *epilogue;
-    column_ = loops_[columns.loop];
-    b_node_ = node_->inputs[columns.operand];
-    b_index_ = operand_index(columns.operand);
-    a_value_ = elements_.at(node_->inputs[1 - columns.operand], operand_index(1 - columns.operand));
-    b_value_ = elements_.at(b_node_, b_index_);
-    sort_axes();
+  std::optional<Kernel> run(const Value& node, const Columns& columns) {
+    const auto contraction = analyse_contraction(problem_, elements_, node, columns);
+    if (!contraction) return std::nullopt;
+    c_ = *contraction;
     choose();
     emit();
-    return elements_.finish("contraction, " + schedule_.str(), sym::product(prim::loop_extents(*node_)) * 2);
+    return elements_.finish("contraction, " + schedule_.str(), c_.flops);
   }
 
  private:
-  sym::Exprs operand_index(size_t operand) const {
-    sym::Exprs index;
-    for (const int64_t loop : loops_of(*node_, operand)) index.push_back(loops_[loop]);
-    return index;
-  }
-
-  bool a_is_load() const { return a_value_->kind == loop::ExprNode::Kind::kLoad; }
-
-  void sort_axes() {
-    for (int64_t i = 0; i < std::ssize(loops_); ++i) {
-      const sym::Expr& axis = loops_[i];
-      if (axis.is_constant() || axis == column_) continue;
-      if (i >= node_->rank()) {
-        summed_.push_back(axis);
-      } else {
-        (mentions(b_index_, axis) ? batch_ : rows_).push_back(axis);
-      }
-    }
-    // The innermost loop should meet no padding, and take the shortest steps.
-    const auto outwardness = [&](const sym::Expr& axis) {
-      const auto stride = a_is_load() ? sym::stride_of(a_value_->index, axis) : std::nullopt;
-      return std::pair(mentions(a_value_->guard, axis),
-                       stride && stride->is_constant() ? std::abs(stride->offset()) : INT64_MAX);
-    };
-    std::ranges::stable_sort(summed_, std::greater(), outwardness);
-
-    sym::Exprs uses = loop::indices_in(a_value_);
-    if (!problem_.is_constant(b_node_))
-      std::ranges::copy(loop::indices_in(b_value_), std::back_inserter(uses));
-    sym::Bindings renaming;
-    depth_ = merge_axes(summed_, uses, renaming);
-    if (depth_.empty()) depth_.push_back(sym::index("axis", 1));
-    a_value_ = loop::substitute(a_value_, {renaming});
-    b_value_ = loop::substitute(b_value_, {renaming});
-  }
-
-  sym::Bindings row_at(const sym::Expr& row) const {
-    return sym::bind(rows_, sym::unflatten(row, extents_of(rows_)));
-  }
-
   void choose() {
-    sizes_ = {.batch = sym::product(extents_of(batch_)),
-              .rows = sym::product(extents_of(rows_)),
-              .columns = extent_of(column_),
-              .outer_depth = extent_of(depth_[0]),
-              .inner_depth = sym::product(extents_of({depth_.begin() + 1, depth_.end()})),
-              .constant_b = problem_.is_constant(b_node_)};
+    sizes_ = {.batch = sym::product(extents_of(c_.batch)),
+              .rows = sym::product(extents_of(c_.rows)),
+              .columns = extent_of(c_.column),
+              .outer_depth = extent_of(c_.depth[0]),
+              .inner_depth = sym::product(extents_of({c_.depth.begin() + 1, c_.depth.end()})),
+              .constant_b = problem_.is_constant(c_.b_node)};
     const sym::Expr row = sym::index("row", sizes_.rows);
-    const auto row_stride = sym::stride_of(sym::substitute(a_value_->index, row_at(row)), row);
-    if (a_is_load() && a_value_->guard.empty() && row_stride) sizes_.row_stride = row_stride->constant();
+    const auto row_stride = sym::stride_of(sym::substitute(c_.a->index, c_.row_at(row)), row);
+    if (c_.a_is_load() && c_.a->guard.empty() && row_stride) sizes_.row_stride = row_stride->constant();
     schedule_ = choose_schedule(sizes_, problem_.target);
   }
 
@@ -112,15 +51,15 @@ class ContractGenerator {
     const sym::Expr panels = sym::ceil_div(sizes_.columns, shape.width());
     const TileBlocks blocks(sym::ceil_div(sizes_.rows, shape.rows), schedule_.block_tiles,
                             sym::estimate(panels * sizes_.batch) % 2 == 1);
-    sym::Exprs task = extents_of(batch_);
+    sym::Exprs task = extents_of(c_.batch);
     task.insert(task.end(), {blocks.count(), panels});
     task = b_.tasks(task);
     const sym::Exprs batch(task.begin(), task.end() - 2);
 
-    fixed_ = sym::bind(batch_, batch);
+    fixed_ = sym::bind(c_.batch, batch);
     first_column_ = task.back() * shape.width();
     const TileBlocks::Range tiles = blocks.tiles_of(b_, task[task.size() - 2]);
-    const sym::Expr panel = sym::flatten(batch, extents_of(batch_)) * panels + task.back();
+    const sym::Expr panel = sym::flatten(batch, extents_of(c_.batch)) * panels + task.back();
 
     chunks_ = sym::max(sym::ceil_div(sizes_.outer_depth, schedule_.chunk), 1);
     if (chunks_ != 1)
@@ -128,7 +67,7 @@ class ContractGenerator {
           b_.scratch("partial", DType::kF32, (schedule_.block_tiles + 1) * shape.rows * shape.width());
     b_.loop("chunk", chunks_, [&](const sym::Expr& chunk) {
       chunk_ = chunk;
-      steps_ = extents_of(depth_);
+      steps_ = extents_of(c_.depth);
       steps_[0] = sym::min(schedule_.chunk, sizes_.outer_depth - chunk * schedule_.chunk);
       if (sizes_.constant_b) {
         find_packed_chunk(panel, tiles.count);
@@ -143,17 +82,15 @@ class ContractGenerator {
 
   sym::Bindings depth_at(sym::Exprs step) const {
     step[0] = step[0] + chunk_ * schedule_.chunk;
-    return sym::bind(depth_, step);
+    return sym::bind(c_.depth, step);
   }
 
   void find_packed_chunk(const sym::Expr& panel, const sym::Expr& tile_count) {
     const int64_t width = schedule_.tile.width();
-    const Value packed = pack_panels(b_node_, b_index_, batch_, summed_, column_, width);
+    const Value packed = pack_panels(c_.b_node, c_.b_index, c_.batch, c_.summed, c_.column, width);
     panel_ = b_.alias("panel", elements_.buffer(packed),
                       panel * sizes_.outer_depth * sizes_.inner_depth * width + chunk_ * chunk_floats());
-    const int64_t typical_tiles = std::clamp<int64_t>(
-        ceil_div(sym::estimate(sizes_.rows), schedule_.tile.rows), 2, schedule_.block_tiles + 2);
-    if (schedule_.prefetch) prefetch_.emplace(b_, width, tile_count, typical_tiles);
+    if (schedule_.prefetch) prefetch_.emplace(b_, width, tile_count, typical_tiles(sizes_.rows, schedule_));
   }
 
   void pack_chunk() {
@@ -162,7 +99,7 @@ class ContractGenerator {
     sym::Exprs index = fresh_index(steps_);
     const sym::Expr column = sym::index("axis", sym::min(width, sizes_.columns - first_column_));
     const loop::Expr value = loop::substitute(
-        b_value_, {fixed_ + depth_at(index) + sym::Bindings{{column_, first_column_ + column}}});
+        c_.b, {fixed_ + depth_at(index) + sym::Bindings{{c_.column, first_column_ + column}}});
     const sym::Expr offset = sym::flatten(index, steps_) * width + column;
     index.push_back(column);
     emit_assignment(b_, problem_.target, {index, panel_, offset, value});
@@ -194,7 +131,7 @@ class ContractGenerator {
 
   void emit_tile(const TileShape& shape, const sym::Expr& number, const RowOf& row_of) {
     std::vector<sym::Bindings> rows;
-    for (int r = 0; r < shape.rows; ++r) rows.push_back(fixed_ + row_at(row_of(r)));
+    for (int r = 0; r < shape.rows; ++r) rows.push_back(fixed_ + c_.row_at(row_of(r)));
     b_.branch({chunk_ + 1 - chunks_}, [&] { prefetch_epilogue(shape, row_of); });
     Tile tile(b_, shape);
     const sym::Expr parked = number * shape.rows * shape.width();
@@ -210,8 +147,8 @@ class ContractGenerator {
   // The tile's sums take long enough for the lines that its epilogue touches to arrive meanwhile.
   void prefetch_epilogue(const TileShape& shape, const RowOf& row_of) {
     b_.loop("r", shape.rows, [&](const sym::Expr& r) {
-      epilogue_.prefetch(b_, fixed_ + row_at(row_of(r)) + sym::Bindings{{column_, first_column_}}, column_,
-                         shape.width());
+      c_.epilogue.prefetch(b_, fixed_ + c_.row_at(row_of(r)) + sym::Bindings{{c_.column, first_column_}},
+                           c_.column, shape.width());
     });
   }
 
@@ -224,13 +161,13 @@ class ContractGenerator {
     };
     // Where padding depends only on the outer loops, each row gets a pointer: to its data, or to zeros.
     std::vector<loop::Buffer> pointers;
-    if (!sizes_.row_stride && a_is_load() && !mentions(a_value_->guard, depth_.back()) &&
-        sym::stride_of(a_value_->index, depth_.back()) == sym::Expr(1) &&
-        extent_of(depth_.back()).is_constant()) {
+    if (!sizes_.row_stride && c_.a_is_load() && !mentions(c_.a->guard, c_.depth.back()) &&
+        sym::stride_of(c_.a->index, c_.depth.back()) == sym::Expr(1) &&
+        extent_of(c_.depth.back()).is_constant()) {
       for (const sym::Bindings& row : rows) {
         const sym::Bindings start = row + depth_at(step_at(0));
-        pointers.push_back(b_.alias("row", a_value_->buffer, sym::substitute(a_value_->index, start),
-                                    sym::substitute(a_value_->guard, start), zeros()));
+        pointers.push_back(b_.alias("row", c_.a->buffer, sym::substitute(c_.a->index, start),
+                                    sym::substitute(c_.a->guard, start), zeros()));
       }
     }
     b_.loop("k", steps_.back(), [&](const sym::Expr& k) {
@@ -239,55 +176,39 @@ class ContractGenerator {
         prefetch_->emit(panel_, chunk_floats(), number * schedule_.chunk * sizes_.inner_depth + step);
       const sym::Bindings depth = depth_at(step_at(k));
       const auto scalar = [&](int r) {
-        return pointers.empty() ? loop::substitute(a_value_, {rows[r] + depth}) : loop::load(pointers[r], k);
+        return pointers.empty() ? loop::substitute(c_.a, {rows[r] + depth}) : loop::load(pointers[r], k);
       };
       tile.step(scalar, panel_, step * schedule_.tile.width());
     });
   }
 
   loop::Buffer zeros() {
-    if (!zeros_) zeros_ = elements_.buffer(zero_floats(extent_of(depth_.back()).offset()));
+    if (!zeros_) zeros_ = elements_.buffer(zero_floats(extent_of(c_.depth.back()).offset()));
     return zeros_;
   }
 
   void emit_epilogue(Tile& tile, const TileShape& shape, const std::vector<sym::Bindings>& rows,
                      const RowOf& row_of) {
-    const auto finish_row = [&](const sym::Bindings& row, const Tile::Operand& sum) {
-      for (int v = 0; v < shape.vectors; ++v) {
-        const sym::Expr column = first_column_ + shape.column(v);
-        epilogue_.emit(b_, row + sym::Bindings{{column_, column}}, loop::below(column, sizes_.columns),
-                       sum(v));
-      }
+    const auto finish_row = [&](const sym::Bindings& row, const Tile::Operand& sums) {
+      c_.finish_row(b_, row, first_column_, shape.vectors, shape.lanes, sums);
     };
-    if (loop::cost(epilogue_.value) <= kMaxUnrolledEpilogue &&
-        sym::stride_of(epilogue_.offset, column_) == sym::Expr(1)) {
+    if (loop::cost(c_.epilogue.value) <= kMaxUnrolledEpilogue &&
+        sym::stride_of(c_.epilogue.offset, c_.column) == sym::Expr(1)) {
       for (int r = 0; r < shape.rows; ++r) finish_row(rows[r], [&](int v) { return tile.at(r, v); });
       return;
     }
     const loop::Buffer sums = b_.scratch("sums", DType::kF32, shape.rows * shape.width());
     tile.store(sums, 0, shape.width());
     b_.loop("r", shape.rows, [&](const sym::Expr& r) {
-      finish_row(fixed_ + row_at(row_of(r)),
+      finish_row(fixed_ + c_.row_at(row_of(r)),
                  [&](int v) { return loop::load(sums, r * shape.width() + shape.column(v)); });
     });
   }
 
   const Problem& problem_;
-  Value node_;
   loop::Builder b_;
   Elements elements_;
-  sym::Exprs loops_;
-
-  Epilogue epilogue_;
-  loop::Expr a_value_;
-  loop::Expr b_value_;
-  Value b_node_;
-  sym::Exprs b_index_;
-  sym::Exprs batch_;
-  sym::Exprs rows_;
-  sym::Expr column_;
-  sym::Exprs summed_;  // In the order of the loops.
-  sym::Exprs depth_;   // The same, with contiguous runs merged.
+  Contraction c_;
   ContractSizes sizes_;
   ContractSchedule schedule_;
 
@@ -296,7 +217,7 @@ class ContractGenerator {
   sym::Expr first_column_;
   sym::Expr chunks_;
   sym::Expr chunk_;
-  sym::Exprs steps_;  // The extents of depth_ within this chunk.
+  sym::Exprs steps_;  // The extents of the depth within this chunk.
   std::optional<PrefetchShare> prefetch_;
   loop::Buffer panel_;
   loop::Buffer partial_sums_;
@@ -308,7 +229,9 @@ class ContractGenerator {
 std::optional<Kernel> contract_kernel(const Problem& problem, const Value& contraction) {
   const auto columns = choose_columns(problem, *contraction);
   if (!columns) throw InternalError("{} has no columns to make vectors of", graph::describe(*contraction));
-  return ContractGenerator(problem, contraction).run(*columns);
+  if (const auto plan = plan_dots(problem, *contraction, *columns))
+    return dot_contract_kernel(problem, contraction, *columns, *plan);
+  return ContractGenerator(problem).run(contraction, *columns);
 }
 
 }  // namespace onefold::kernels

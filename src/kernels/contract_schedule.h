@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "kernels/dot_plan.h"
 #include "kernels/tile.h"
 
 namespace onefold::kernels {
@@ -30,6 +31,14 @@ struct ContractSchedule {
   std::string str() const;
 };
 
+// For fewer rows than a tile: three rows cost little more than the loads of the panel do.
+inline constexpr int kThinRows = 3;
+
 ContractSchedule choose_schedule(const ContractSizes& sizes, const target::Target& target);
+// The depth is in words, and is not cut.
+ContractSchedule choose_dot_schedule(const ContractSizes& sizes, const DotPlan& plan,
+                                     const target::Target& target);
+// A guess at the tiles in a block.
+int64_t typical_tiles(const sym::Expr& rows, const ContractSchedule& schedule);
 
 }  // namespace onefold::kernels

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "graph/node.h"
+#include "kernels/dot_plan.h"
 
 namespace onefold::kernels {
 
@@ -10,6 +11,9 @@ namespace onefold::kernels {
 // column. `index` is written in the variables `batch`, `summed` and `column`, one to an axis.
 graph::Value pack_panels(const graph::Value& weights, const sym::Exprs& index, const sym::Exprs& batch,
                          const sym::Exprs& summed, const sym::Expr& column, int64_t width);
+// From such panels, each `depth` deep, to [panel, word, width, element] in the plan's type, filled up with
+// zeros.
+graph::Value pack_words(const graph::Value& panels, int64_t depth, int64_t words, const DotPlan& plan);
 
 graph::Value zero_floats(int64_t count);
 graph::Value float_table(const std::vector<double>& values);

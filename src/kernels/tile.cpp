@@ -36,13 +36,14 @@ double tiles_per_element(const sym::Expr& extent, int64_t tile) {
 }  // namespace
 
 TileShape choose_tile(const sym::Expr& rows, const sym::Expr& columns, int max_rows,
-                      const target::Target& target) {
+                      const target::Target& target, int spare_registers) {
   TileShape best;
   double best_time = INFINITY;
   max_rows = static_cast<int>(std::clamp<int64_t>(rows.constant().value_or(max_rows), 1, max_rows));
   for (int vectors = 1; vectors <= 8; ++vectors) {
     // Besides the sums, one register holds each vector and one the broadcast scalar.
-    for (int height = 1; height <= max_rows && (height + 1) * vectors + 1 <= target.vector_registers;
+    for (int height = 1;
+         height <= max_rows && (height + 1) * vectors + 1 + spare_registers <= target.vector_registers;
          ++height) {
       const TileShape tile{height, vectors, target.float_lanes()};
       const double time =
@@ -56,9 +57,10 @@ TileShape choose_tile(const sym::Expr& rows, const sym::Expr& columns, int max_r
   return best;
 }
 
-Tile::Tile(loop::Builder& builder, TileShape shape)
-    : b_(builder), shape_(shape), sums_(size_t{1} * shape.rows * shape.vectors) {
-  for (loop::Expr& sum : sums_) sum = b_.declare("sum", loop::constant(DType::kF32, 0), shape_.lanes);
+Tile::Tile(loop::Builder& builder, TileShape shape, std::optional<loop::DotForm> form)
+    : b_(builder), shape_(shape), form_(form), sums_(size_t{1} * shape.rows * shape.vectors) {
+  for (loop::Expr& sum : sums_)
+    sum = b_.declare("sum", loop::constant(form ? loop::sum_type(*form) : DType::kF32, 0), shape_.lanes);
 }
 
 void Tile::step(const Operand& scalar_of_row, const Operand& vector_of_columns) {
@@ -66,8 +68,10 @@ void Tile::step(const Operand& scalar_of_row, const Operand& vector_of_columns) 
   for (int v = 0; v < shape_.vectors; ++v) vectors[v] = b_.declare("b", vector_of_columns(v), shape_.lanes);
   for (int r = 0; r < shape_.rows; ++r) {
     const loop::Expr scalar = b_.declare("a", scalar_of_row(r), shape_.lanes);
-    for (int v = 0; v < shape_.vectors; ++v)
-      b_.assign(at(r, v), loop::multiply_add(scalar, vectors[v], at(r, v)));
+    for (int v = 0; v < shape_.vectors; ++v) {
+      b_.assign(at(r, v), form_ ? loop::dot(at(r, v), scalar, vectors[v], *form_)
+                                : loop::multiply_add(scalar, vectors[v], at(r, v)));
+    }
   }
 }
 

@@ -1,7 +1,8 @@
-// The register tile under every matrix product: rows x vectors float32 accumulators.
+// The register tile under every matrix product: rows x vectors accumulators.
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "loop/builder.h"
 #include "target/target.h"
@@ -18,16 +19,18 @@ struct TileShape {
   sym::Expr column(int vector) const { return vector * lanes + sym::lane(lanes); }
 };
 
+inline constexpr int kMostTileRows = 14;
+
 // The tile that would finish a product with these sizes soonest, counting the padding of the last tiles.
 TileShape choose_tile(const sym::Expr& rows, const sym::Expr& columns, int max_rows,
-                      const target::Target& target);
+                      const target::Target& target, int spare_registers = 0);
 
 class Tile {
  public:
   using Operand = std::function<loop::Expr(int)>;
 
-  // Starts at zero.
-  Tile(loop::Builder& builder, TileShape shape);
+  // Starts at zero. With a form, the operands are words and the sums are of its type.
+  Tile(loop::Builder& builder, TileShape shape, std::optional<loop::DotForm> form = std::nullopt);
 
   // Adds one outer product: a scalar for each row, times a vector for each group of columns.
   void step(const Operand& scalar_of_row, const Operand& vector_of_columns);
@@ -42,6 +45,7 @@ class Tile {
  private:
   loop::Builder& b_;
   TileShape shape_;
+  std::optional<loop::DotForm> form_;
   loop::Exprs sums_;
 };
 

@@ -19,7 +19,6 @@ namespace {
 
 using graph::Value;
 
-constexpr int kMaxRows = 14;
 // A block reads all the weights, which are too many for L2. Fewer patches could not hide that.
 constexpr int64_t kMinBlockPatches = 16;
 // With plain filters, the sums of this many patches at one row of points take 24 registers.
@@ -44,7 +43,7 @@ class WinogradGenerator {
         patches_(sym::product(grid_)),
         plain_filters_(conv->attrs.flag("plain_filters")),
         tile_(plain_filters_ ? TileShape{kPlainFilterPatches, 1, problem.target.float_lanes()}
-                             : choose_tile(patches_, outputs_, kMaxRows, problem.target)) {
+                             : choose_tile(patches_, outputs_, kMostTileRows, problem.target)) {
     const int64_t tile_bytes = points_ * tile_.rows * (inputs_ + tile_.width()) * 4;
     block_tiles_ =
         std::max(ceil_div(kMinBlockPatches, tile_.rows), problem.target.l2_bytes * 5 / 8 / tile_bytes);

@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include <cstring>
-
 #include "base/error.h"
 #include "base/integer.h"
 #include "graph/function.h"
 #include "graph/structure.h"
+#include "ops/convert_dense.h"
 #include "ops/primitives.h"
 #include "ops/reference.h"
 #include "ops/results.h"
@@ -109,20 +108,6 @@ Tensor dense(const Array& array) {
   return tensor;
 }
 
-// The float32 for each bit pattern of a 16-bit float type.
-template <DType kType>
-const std::vector<float>& float32_values() {
-  static const std::vector<float> values = [] {
-    std::vector<float> table;
-    for (uint32_t bits = 0; bits <= UINT16_MAX; ++bits) {
-      table.push_back(
-          static_cast<float>(Number::load(kType, reinterpret_cast<const std::byte*>(&bits)).as_double()));
-    }
-    return table;
-  }();
-  return values;
-}
-
 // One node's evaluation. If its elements have to be written, they go to `destination` where there is one.
 class Step {
  public:
@@ -138,7 +123,7 @@ class Step {
     if (node_.is(prim::kPad)) return pad();
     if (node_.is(prim::kConcat)) return concat();
     if (node_.is(prim::kConvert) && inputs_[0].dtype == node_.dtype()) return inputs_[0];
-    if (node_.is(prim::kConvert) && is_half(inputs_[0].dtype) && node_.dtype() == DType::kF32) return widen();
+    if (node_.is(prim::kConvert) && has_dense_conversion(inputs_[0].dtype, node_.dtype())) return convert();
     if (node_.is(prim::kMap) && node_.dtype() == DType::kF32 && has_float32_loop(prim::scalar_op(node_))) {
       return float32_map();
     }
@@ -237,18 +222,9 @@ class Step {
     return out;
   }
 
-  Array widen() const {
-    const Tensor halves = dense(inputs_[0]);
-    const auto& values =
-        halves.dtype() == DType::kF16 ? float32_values<DType::kF16>() : float32_values<DType::kBF16>();
+  Array convert() const {
     Array out = output();
-    const std::byte* from = halves.bytes().data();
-    std::byte* to = out.start();
-    for (int64_t i = 0, count = halves.size(); i < count; ++i) {
-      uint16_t bits = 0;
-      std::memcpy(&bits, from + (i * sizeof bits), sizeof bits);
-      std::memcpy(to + (i * sizeof(float)), &values[bits], sizeof(float));
-    }
+    convert_dense(dense(inputs_[0]), node_.dtype(), out.start());
     return out;
   }
 

@@ -42,6 +42,13 @@ double predicted_time(const graph::Node& conv, const Method& method, const targe
   return std::max(products, weight_bytes * target.float_lanes() / kWeightBytesPerVectorStep) + transforms;
 }
 
+// Winograd's products stay in float32, while a direct convolution takes the lower precision.
+double direct_speed(const target::Target& target) {
+  if (target.precision == target::Precision::kF32) return 1;
+  const double bfloat16 = target.has_matrix_unit() ? 8 : 1.7;
+  return target.precision == target::Precision::kBf16 ? bfloat16 : bfloat16 / 3;
+}
+
 graph::FunctionPtr select(const graph::FunctionPtr& function, const Context& context) {
   std::vector<Method> methods{{2, false}, {4, false}};
   if (context.target.vector_registers >= 32) methods.push_back({4, true});
@@ -49,7 +56,7 @@ graph::FunctionPtr select(const graph::FunctionPtr& function, const Context& con
     if (!qualifies(*node)) return node;
     const auto time = [&](const Method& method) { return predicted_time(*node, method, context.target); };
     const Method best = std::ranges::min(methods, {}, time);
-    if (time(best) * kRequiredGain >= time({})) return node;
+    if (time(best) * kRequiredGain * direct_speed(context.target) >= time({})) return node;
     return graph::make(
         *node->op, node->inputs,
         node->attrs.with("winograd", best.side).with("plain_filters", int64_t{best.plain_filters}));

@@ -1,0 +1,112 @@
+#include "kernels/dot_plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "graph/structure.h"
+#include "ops/primitives.h"
+
+namespace onefold::kernels {
+namespace {
+
+namespace prim = ops::prim;
+using graph::Value;
+using loop::DotForm;
+
+// A shallower product spends its time on converting and storing.
+constexpr int64_t kLeastBfloat16Depth = 32;
+
+struct Range {
+  int64_t low = INT32_MIN;
+  int64_t high = INT32_MAX;
+
+  template <typename T>
+  static Range of() {
+    return {std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};
+  }
+  bool within(const Range& other) const { return low >= other.low && high <= other.high; }
+  Range with(const Range& other) const { return {std::min(low, other.low), std::max(high, other.high)}; }
+};
+
+Range range_of_type(DType dtype) {
+  switch (dtype) {
+    case DType::kBool:
+    case DType::kU8:
+      return Range::of<uint8_t>();
+    case DType::kI8:
+      return Range::of<int8_t>();
+    case DType::kI16:
+      return Range::of<int16_t>();
+    default:
+      return {};
+  }
+}
+
+// For an int32 value, also one that an earlier kernel stores. Sums wrap, so one that leaves int32's range may
+// be anything.
+Range range_of(const Value& x, int depth = 0) {
+  constexpr int kDeepest = 8;
+  if (const Tensor* tensor = graph::constant_value(x); tensor != nullptr && tensor->size() > 0) {
+    Range range{INT32_MAX, INT32_MIN};
+    for (int64_t i = 0; i < tensor->size(); ++i) {
+      int32_t element = 0;
+      std::memcpy(&element, tensor->bytes().data() + (i * sizeof element), sizeof element);
+      range = range.with({element, element});
+    }
+    return range;
+  }
+  if (depth == kDeepest) return {};
+  const auto input = [&](size_t i) { return range_of(x->inputs[i], depth + 1); };
+  if (x->is(prim::kConvert)) return range_of_type(x->inputs[0]->dtype());
+  if (x->is(prim::kView)) return input(0);
+  if (x->is(prim::kPad)) return input(0).with(input(1));
+  if (!x->is(prim::kMap) || prim::scalar_op(*x) != scalar::Op::kSubtract) return {};
+  const Range a = input(0);
+  const Range b = input(1);
+  const Range difference{a.low - b.high, a.high - b.low};
+  return difference.within({}) ? difference : Range();
+}
+
+std::optional<DotPlan> plan_integers(const Range& a, const Range& b, const target::Target& target) {
+  const bool has_bytes = target.has_byte_dot() || target.has_matrix_unit();
+  if (has_bytes && a.within(Range::of<uint8_t>()) && b.within(Range::of<int8_t>()))
+    return DotPlan{.form = DotForm::kBytes, .on_matrix_unit = target.has_matrix_unit()};
+  if (a.with(b).within(Range::of<int16_t>())) return DotPlan{.form = DotForm::kShorts};
+  return std::nullopt;
+}
+
+}  // namespace
+
+DType DotPlan::a_type() const { return form == DotForm::kBytes ? DType::kU8 : b_type(); }
+
+DType DotPlan::b_type() const {
+  if (form == DotForm::kBfloat16) return DType::kBF16;
+  return form == DotForm::kShorts ? DType::kI16 : DType::kI8;
+}
+
+std::string DotPlan::str() const {
+  return fmt::format("{}{}", split ? "three products of " : "", name(form));
+}
+
+std::optional<DotPlan> plan_dots(const Problem& problem, const graph::Node& contraction,
+                                 const Columns& columns) {
+  const Value& b = contraction.inputs[columns.operand];
+  const graph::Shape extents = prim::loop_extents(contraction);
+  const int64_t depth =
+      sym::product({extents.begin() + contraction.rank(), extents.end()}).constant().value_or(0);
+  if (!problem.is_constant(b) || depth == 0) return std::nullopt;
+  const target::Target& target = problem.target;
+  if (contraction.dtype() == DType::kI32)
+    return plan_integers(range_of(contraction.inputs[1 - columns.operand]), range_of(b), target);
+  if (contraction.dtype() != DType::kF32 || target.precision == target::Precision::kF32 ||
+      depth < kLeastBfloat16Depth)
+    return std::nullopt;
+  return DotPlan{.form = DotForm::kBfloat16,
+                 .split = target.precision == target::Precision::kBf16x3,
+                 .on_matrix_unit = target.has_matrix_unit()};
+}
+
+}  // namespace onefold::kernels
