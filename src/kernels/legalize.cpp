@@ -54,10 +54,47 @@ Value legalize(const Problem& problem, const Value& node) {
   return has_tiles ? node : as_sum_of_products(problem, node);
 }
 
+// With few results there would be as few tasks. So a long axis is cut into pieces, which are reduced first.
+Value in_pieces(const Value& node) {
+  constexpr int64_t kPieces = 32;
+  constexpr int64_t kLeastTerms = 1 << 17;
+  constexpr int64_t kMostResults = 3;
+  const Value& x = node->inputs[0];
+  const auto& axes = node->attrs.get<Ints>("axes");
+  const std::optional<Ints> sizes = sym::constants(x->shape());
+  if (!sizes || is_half(x->dtype()) || element_count(*sizes) < kLeastTerms ||
+      sym::product(node->shape()).offset() > kMostResults)
+    return node;
+  const auto long_axis = std::ranges::find_if(axes, [&](int64_t axis) { return (*sizes)[axis] >= kPieces; });
+  if (long_axis == axes.end()) return node;
+  const int64_t axis = *long_axis;
+  const scalar::Op op = prim::scalar_op(*node);
+  // `count` pieces of `length`, from `first` on. Their number becomes a new first axis.
+  const auto reduced = [&](int64_t first, int64_t count, int64_t length) {
+    graph::Shape shape = x->shape();
+    shape[axis] = length;
+    shape.insert(shape.begin(), count);
+    const sym::Exprs at = sym::axes(shape);
+    sym::Exprs index(at.begin() + 1, at.end());
+    index[axis] = first + at[0] * length + index[axis];
+    Ints inner = axes;
+    for (int64_t& a : inner) ++a;
+    return prim::reduce(op, prim::view(x, shape, index), inner);
+  };
+  const int64_t length = (*sizes)[axis] / kPieces;
+  const int64_t count = (*sizes)[axis] / length;
+  const int64_t rest = (*sizes)[axis] % length;
+  Value pieces = reduced(0, count, length);
+  if (rest > 0) pieces = prim::concat({pieces, reduced(count * length, 1, rest)}, 0);
+  const Value total = prim::reduce(op, pieces, {0});
+  return graph::expand_fully(ops::reshape(total, node->shape()), {total});
+}
+
 }  // namespace
 
-Value legalize_contractions(const Problem& problem) {
+Value legalize_anchors(const Problem& problem) {
   return graph::transform(problem.root, problem.stored, [&](const Value& /*old*/, const Value& node) {
+    if (node->is(prim::kReduce)) return in_pieces(node);
     return node->is(prim::kContract) ? legalize(problem, node) : node;
   });
 }

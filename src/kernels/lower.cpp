@@ -79,7 +79,7 @@ class Lowering {
       return lower_scheduled(*node, inputs, target_, std::bind_front(&Lowering::add_launch, this));
     const Value expanded =
         graph::expand_fully(graph::with_inputs(node, std::move(inputs)), stored_, has_own_kernel);
-    Value root = legalize_contractions({expanded, stored_, target_});
+    Value root = legalize_anchors({expanded, stored_, target_});
     for (const Value& tensor : tensors_in(root)) materialize(tensor);
     return root;
   }

@@ -27,6 +27,11 @@ Expr nearest_whole(const Expr& x, double factor) {
   return multiply_add(x, real(factor), real(0x1.8p23)) - real(0x1.8p23);
 }
 
+// For |r| <= 1 / 2.
+Expr two_to_the_fraction(const Expr& r) {
+  return polynomial(r, {1, 0.693147, 0.24022247, 0.055507112, 0.009671294, 0.0013269405});
+}
+
 // For |x| <= 104.
 Expr exp_in_range(const Expr& x) {
   const Expr n = nearest_whole(x, std::numbers::log2e);
@@ -35,13 +40,45 @@ Expr exp_in_range(const Expr& x) {
                      n);
 }
 
-// 0 below `lowest`, without computing a subnormal number on the way.
-Expr exp_from(const Expr& x, double lowest) {
-  const Expr vanishes = less(x, real(lowest));
-  return select(vanishes, real(0), exp_in_range(select(vanishes, real(0), x)));
+// 0 far below the subnormal numbers, without computing one on the way.
+Expr exp(const Expr& x) {
+  const Expr vanishes = less(x, real(-104));
+  return select(vanishes, real(0), exp_in_range(select(vanishes, real(0), at_most(x, 89))));
 }
 
-Expr exp(const Expr& x) { return exp_from(at_most(x, 89), -104); }
+// A whole number n plus this is a float whose low bits are the exponent field of 2^n. So 2^n costs one shift,
+// and is 0 for n = -127 and infinite for n = 128.
+constexpr double kExponentBias = 0x1.8p23 + 127;
+
+Expr power_of_two(const Expr& biased) {
+  return loop::bitcast(loop::apply(Op::kLeftShift, {loop::bitcast(biased, DType::kI32), bits(23)}),
+                       DType::kF32);
+}
+
+// exp(sign * x) as the product of two factors, for |x| < 89.
+std::pair<Expr, Expr> exp_factors(const Expr& x, double sign) {
+  const Expr biased = multiply_add(x, real(sign * std::numbers::log2e), real(kExponentBias));
+  const Expr n = biased - real(kExponentBias);
+  const Expr r = multiply_add(n, real(-sign * kLn2Low), multiply_add(n, real(-sign * kLn2High), x));
+  return {polynomial(r, {1, sign * 0.9999997, 0.4999915, sign * 0.16667649, 0.041897833, sign * 0.008289562}),
+          power_of_two(biased)};
+}
+
+Expr sigmoid(const Expr& x) {
+  const auto [fraction, power] = exp_factors(at_most(at_least(x, -88.7), 80), -1);
+  return real(1) / multiply_add(fraction, power, real(1));
+}
+
+// The logarithm of the tail is fitted on [0, 6], and falls on from there.
+Expr normal_cdf(const Expr& x) {
+  const Expr power =
+      at_least(polynomial(absolute(x), {-1, -1.151106, -0.4591986, -0.0525328, 0.0071258615, -0.0001910513,
+                                        -0.0001615212, 3.3777596e-05, -2.3376558e-06}),
+               -127);
+  const Expr biased = power + real(kExponentBias);
+  const Expr tail = two_to_the_fraction(power - (biased - real(kExponentBias))) * power_of_two(biased);
+  return select(less(x, real(0)), tail, real(1) - tail);
+}
 
 Expr erf(const Expr& x) {
   const Expr size = at_most(absolute(x), 4);  // erf(4) rounds to 1.
@@ -49,12 +86,11 @@ Expr erf(const Expr& x) {
                                       polynomial(size * size, {0.12837915, -0.37612507, 0.112819605,
                                                                -0.026772043, 0.005001376, -0.000603366}),
                                       size);
-  // log2(1 - erf) on [0.875, 4], then 2^r on [-0.5, 0.5].
+  // log2(1 - erf) on [0.875, 4].
   const Expr power =
       polynomial(size, {-0.0024654192, -1.616975, -0.9375966, -0.13229957, 0.02276291, -0.0018430561});
   const Expr n = loop::apply(Op::kRound, {power});
-  const Expr rest = loop::scale(
-      polynomial(power - n, {1, 0.693147, 0.24022247, 0.055507112, 0.009671294, 0.0013269405}), n);
+  const Expr rest = loop::scale(two_to_the_fraction(power - n), n);
   return with_sign_of(x, select(less(size, real(0.875)), near_zero, real(1) - rest));
 }
 
@@ -91,6 +127,13 @@ Expr log1p(const Expr& x) {
   return select(equal(sum, 1), x, log(x + real(1)) + lost);
 }
 
+// For the functions that the C library lacks.
+Expr by_definition(Op op, const Expr& x) {
+  const auto number = [&](double value) { return loop::constant(x->dtype, value); };
+  if (op == Op::kSigmoid) return number(1) / (number(1) + loop::apply(Op::kExp, {x * number(-1)}));
+  return (number(1) + loop::apply(Op::kErf, {x * number(std::numbers::sqrt2 / 2)})) * number(0.5);
+}
+
 }  // namespace
 
 Expr apply_math(Op op, loop::Exprs operands) {
@@ -98,6 +141,8 @@ Expr apply_math(Op op, loop::Exprs operands) {
   if (op == Op::kExp) spell_out = exp;
   if (op == Op::kErf) spell_out = erf;
   if (op == Op::kTanh) spell_out = tanh;
+  if (op == Op::kSigmoid) spell_out = sigmoid;
+  if (op == Op::kNormalCdf) spell_out = normal_cdf;
   if (op == Op::kLog) spell_out = log;
   if (op == Op::kLog1p) spell_out = log1p;
   if (op == Op::kSin) spell_out = sine;
@@ -111,10 +156,15 @@ Expr apply_math(Op op, loop::Exprs operands) {
     return loop::convert(
         power(loop::convert(operands[0], DType::kF32), loop::convert(operands[1], DType::kF32)), dtype);
   }
+  if (dtype == DType::kF64 && (op == Op::kSigmoid || op == Op::kNormalCdf))
+    return by_definition(op, operands[0]);
   if (spell_out == nullptr || dtype == DType::kF64) return loop::apply(op, std::move(operands));
   return loop::convert(spell_out(loop::convert(operands[0], DType::kF32)), dtype);
 }
 
-Expr exp_of_nonpositive(const Expr& x) { return exp_from(x, -80); }
+Expr exp_of_nonpositive(const Expr& x) {
+  const auto [fraction, power] = exp_factors(at_least(x, -80), 1);
+  return select(less(x, real(-80)), real(0), fraction * power);
+}
 
 }  // namespace onefold::kernels

@@ -14,6 +14,7 @@ using Kind = loop::ExprNode::Kind;
 
 // A window's innermost axis is unrolled up to this size, so that neighbouring results share their loads.
 constexpr int64_t kMaxUnrolledWindow = 7;
+constexpr int64_t kLongestStrip = 8;
 constexpr int64_t kCheapTerm = 8;
 // From this many steps on, results share no loads, and each step should use several adjacent cache lines.
 constexpr int64_t kLongReduction = 64;
@@ -62,7 +63,6 @@ class LaneReducer {
       strip_axis_ = outer_.back();
       outer_.pop_back();
       length_ = extent_of(strip_axis_);
-      strip_ = choose_strip(length_, target.vector_registers / 4);
     }
     if (!r_.reduced.empty() &&
         extent_of(r_.reduced.back()).constant().value_or(INT64_MAX) <= kMaxUnrolledWindow) {
@@ -70,6 +70,8 @@ class LaneReducer {
       window_loops_.pop_back();
       taps_ = extent_of(unrolled_axis_).offset();
     }
+    // A register for each sum and each tap's weight, and two for the data.
+    strip_ = choose_strip(length_, std::min(kLongestStrip, target.vector_registers - taps_ - 2));
   }
 
   std::string emit() {
@@ -108,6 +110,29 @@ class LaneReducer {
     return positions;
   }
 
+  // Each pair of a tap and a result. Those that read one element follow one another, so it is soon out of its
+  // register.
+  std::vector<std::pair<int64_t, size_t>> steps_in_memory_order(const Reduction::Pass& pass,
+                                                                size_t results) const {
+    int64_t tap_stride = 1;
+    int64_t result_stride = 0;
+    loop::for_each_node(pass.term, [&](const loop::Expr& node) {
+      if (taps_ == 1 || strip_ == 1 || node->kind != Kind::kLoad ||
+          !sym::depends_on(node->index, strip_axis_))
+        return;
+      tap_stride = std::abs(sym::stride_of(node->index, unrolled_axis_).value_or(0).constant().value_or(0));
+      result_stride = std::abs(sym::stride_of(node->index, strip_axis_).value_or(0).constant().value_or(0));
+    });
+    std::vector<std::pair<int64_t, size_t>> steps;
+    for (int64_t tap = 0; tap < taps_; ++tap) {
+      for (size_t i = 0; i < results; ++i) steps.emplace_back(tap, i);
+    }
+    std::ranges::stable_sort(steps, {}, [&](const auto& step) {
+      return (step.first * tap_stride) + (static_cast<int64_t>(step.second) * result_stride);
+    });
+    return steps;
+  }
+
   void run_pass(const Reduction::Pass& pass, std::vector<loop::Substitution>& results) {
     loop::Exprs sums(results.size());
     for (loop::Expr& sum : sums) sum = b_.declare("sum", pass.identity(), lanes_);
@@ -120,15 +145,13 @@ class LaneReducer {
     b_.loops("r", extents_of(window_loops_), [&](const sym::Exprs& point) {
       const sym::Bindings row = sym::bind(window_loops_, point);
       b_.branch(sym::substitute(row_inside, results[0].indices + row), [&] {
-        for (int64_t tap = 0; tap < taps_; ++tap) {
-          for (size_t i = 0; i < results.size(); ++i) {
-            loop::Substitution at = results[i];
-            at.indices = at.indices + row + sym::Bindings{{unrolled_axis_, tap}};
-            at.known = row_inside;
-            if (prefetches_)
-              prefetch_ahead(b_, pass.term, axis_, r_.reduced.back(), kPrefetchSteps, at.indices);
-            b_.assign(sums[i], pass.accumulate(sums[i], loop::substitute(pass.term, at)));
-          }
+        for (const auto& [tap, i] : steps_in_memory_order(pass, results.size())) {
+          loop::Substitution at = results[i];
+          at.indices = at.indices + row + sym::Bindings{{unrolled_axis_, tap}};
+          at.known = row_inside;
+          if (prefetches_)
+            prefetch_ahead(b_, pass.term, axis_, r_.reduced.back(), kPrefetchSteps, at.indices);
+          b_.assign(sums[i], pass.accumulate(sums[i], loop::substitute(pass.term, at)));
         }
       });
     });

@@ -27,6 +27,8 @@ Value expand_scalar_op(Call& call, scalar::Op op) {
 
 std::string_view summary_of(const scalar::OpInfo& row) {
   if (row.op == kLarger) return "where(b > a, b, a): a maximum that does not test for NaN.";
+  if (row.op == kSigmoid) return "1 / (1 + exp(-x)).";
+  if (row.op == kNormalCdf) return "(1 + erf(x / sqrt(2))) / 2.";
   if (row.op == kFastExpNonpositive) return "fast_exp, for operands that are known not to be positive.";
   if (scalar::exact_form(row.op) != row.op) return "Element by element, within 1e-4.";
   return row.arity == 1 ? "Element by element." : "Element by element, with NumPy's broadcasting.";
@@ -73,28 +75,33 @@ Value float_operand(const Call& call) {
   return widened(call.inputs[0]);
 }
 
-template <scalar::Op kExpForm>
-Value expand_sigmoid(Call& call) {
+Value expand_fast_sigmoid(Call& call) {
   const Value x = float_operand(call);
   const Value one = literal(x->dtype(), 1);
-  const Value result = map(kDivide, {one, map(kAdd, {map(kExpForm, {map(kNegative, {x})}), one})});
+  const Value result = map(kDivide, {one, map(kAdd, {map(kFastExp, {map(kNegative, {x})}), one})});
   return converted(result, call.inputs[0]->dtype());
 }
 
-template <scalar::Op kErfForm, scalar::Op kTanhForm>
+Value times(const Value& x, double factor) { return map(kMultiply, {x, literal(x->dtype(), factor)}); }
+Value plus(const Value& x, double term) { return map(kAdd, {x, literal(x->dtype(), term)}); }
+
+// factor * sqrt(2 / pi) * (x + 0.044715 x^3)
+Value gelu_cubic(const Value& x, double factor) {
+  const double slope = factor * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return map(kMultiply, {x, plus(times(map(kMultiply, {x, x}), slope * 0.044715), slope)});
+}
+
+// (1 + tanh(u)) / 2 is sigmoid(2 u).
 Value expand_gelu(Call& call) {
   const Value x = float_operand(call);
-  const auto times = [](const Value& v, double c) { return map(kMultiply, {v, literal(v->dtype(), c)}); };
-  const auto plus = [](const Value& v, double c) { return map(kAdd, {v, literal(v->dtype(), c)}); };
-  Value curve;
-  if (call.attrs.flag("tanh")) {
-    // sqrt(2 / pi) * (x + 0.044715 x^3)
-    const double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    curve =
-        map(kTanhForm, {map(kMultiply, {x, plus(times(map(kMultiply, {x, x}), slope * 0.044715), slope)})});
-  } else {
-    curve = map(kErfForm, {times(x, std::numbers::sqrt2 / 2)});
-  }
+  const Value share = call.attrs.flag("tanh") ? map(kSigmoid, {gelu_cubic(x, 2)}) : map(kNormalCdf, {x});
+  return converted(map(kMultiply, {x, share}), call.inputs[0]->dtype());
+}
+
+Value expand_fast_gelu(Call& call) {
+  const Value x = float_operand(call);
+  const Value curve = call.attrs.flag("tanh") ? map(kFastTanh, {gelu_cubic(x, 1)})
+                                              : map(kFastErf, {times(x, std::numbers::sqrt2 / 2)});
   return converted(map(kMultiply, {times(x, 0.5), plus(curve, 1)}), call.inputs[0]->dtype());
 }
 
@@ -133,24 +140,19 @@ const graph::Op kClip{.name = "clip",
                       .expand = expand_clip,
                       .signature = "x, low, high",
                       .summary = "minimum(maximum(x, low), high), with bounds of rank 0."};
-const graph::Op kSigmoid{.name = "sigmoid",
-                         .kind = OpKind::kElementwise,
-                         .expand = expand_sigmoid<kExp>,
-                         .signature = "x",
-                         .summary = "1 / (1 + exp(-x))."};
 const graph::Op kGelu{.name = "gelu",
                       .kind = OpKind::kElementwise,
-                      .expand = expand_gelu<kErf, kTanh>,
+                      .expand = expand_gelu,
                       .signature = "x; tanh: flag = false",
                       .summary = "x / 2 * (1 + erf(x / sqrt(2))), or its usual approximation by tanh."};
 const graph::Op kFastSigmoid{.name = "fast_sigmoid",
                              .kind = OpKind::kElementwise,
-                             .expand = expand_sigmoid<kFastExp>,
+                             .expand = expand_fast_sigmoid,
                              .signature = "x",
                              .summary = "sigmoid, within 1e-4."};
 const graph::Op kFastGelu{.name = "fast_gelu",
                           .kind = OpKind::kElementwise,
-                          .expand = expand_gelu<kFastErf, kFastTanh>,
+                          .expand = expand_fast_gelu,
                           .signature = "x; tanh: flag = false",
                           .summary = "gelu, within 1e-4."};
 const graph::Op kBiasAdd{.name = "bias_add",
@@ -188,7 +190,7 @@ Value clip(Value x, Value low, Value high) {
   return make(kClip, {std::move(x), std::move(low), std::move(high)});
 }
 
-Value sigmoid(Value x) { return make(kSigmoid, {std::move(x)}); }
+Value sigmoid(Value x) { return ops::apply(kSigmoid, {std::move(x)}); }
 
 Value gelu(Value x, bool by_tanh) { return make(kGelu, {std::move(x)}, {{"tanh", int64_t{by_tanh}}}); }
 

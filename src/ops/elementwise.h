@@ -32,7 +32,6 @@ Value relu(Value x);
 extern const graph::Op kClip;
 Value clip(Value x, Value low, Value high);
 
-extern const graph::Op kSigmoid;
 Value sigmoid(Value x);
 
 // x / 2 * (1 + erf(x / sqrt(2))), or its usual approximation by tanh.

@@ -107,7 +107,6 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &kRegionEnd,
     &kRelu,
     &kReshape,
-    &kSigmoid,
     &kSoftmax,
     &kSplit,
     &kStopFusion,

@@ -22,7 +22,7 @@ Rules fast_math_rules() {
       swap(ops::elementwise_op(kExp), ops::elementwise_op(kFastExp)),
       swap(ops::elementwise_op(kErf), ops::elementwise_op(kFastErf)),
       swap(ops::elementwise_op(kTanh), ops::elementwise_op(kFastTanh)),
-      swap(ops::kSigmoid, ops::kFastSigmoid),
+      swap(ops::elementwise_op(kSigmoid), ops::kFastSigmoid),
       swap(ops::kGelu, ops::kFastGelu),
       swap(ops::kSoftmax, ops::kFastSoftmax),
   };

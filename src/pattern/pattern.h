@@ -1,7 +1,7 @@
 // Patterns over graph nodes, and the matcher.
 //
 //   const Pattern x = any("x");
-//   const Pattern swish = call(multiply, {x, call(kSigmoid, {x})});  // Also matches sigmoid(x) * x.
+//   const Pattern swish = call(multiply, {x, call(sigmoid, {x})});  // Also matches sigmoid(x) * x.
 #pragma once
 
 #include <functional>

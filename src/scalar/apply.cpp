@@ -1,5 +1,6 @@
 // The meaning of each scalar operation, written to be obvious.
 #include <cmath>
+#include <numbers>
 
 #include "base/error.h"
 #include "scalar/op.h"
@@ -51,6 +52,10 @@ double apply_real(Op op, double a, double b) {
       return std::erf(a);
     case kTanh:
       return std::tanh(a);
+    case kSigmoid:
+      return 1 / (1 + std::exp(-a));
+    case kNormalCdf:
+      return (1 + std::erf(a * (std::numbers::sqrt2 / 2))) / 2;
     case kSin:
       return std::sin(a);
     case kCos:

@@ -36,6 +36,8 @@ constexpr auto kOps = std::to_array<OpInfo>({
     {kLog1p, "log1p", 1, kFloats, 40},
     {kErf, "erf", 1, kFloats, 30},
     {kTanh, "tanh", 1, kFloats, 30},
+    {kSigmoid, "sigmoid", 1, kFloats, 20},
+    {kNormalCdf, "normal_cdf", 1, kFloats, 22},
     {kSin, "sin", 1, kFloats, 90},
     {kCos, "cos", 1, kFloats, 90},
     {kTan, "tan", 1, kFloats, kCall},

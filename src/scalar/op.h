@@ -33,6 +33,8 @@ enum class Op : uint8_t {
   kLog1p,
   kErf,
   kTanh,
+  kSigmoid,
+  kNormalCdf,  // (1 + erf(x / sqrt(2))) / 2
   kSin,
   kCos,
   kTan,

@@ -75,6 +75,7 @@ __all__ = [
     "multiply",
     "negative",
     "nonzero",
+    "normal_cdf",
     "not_equal",
     "on_device",
     "optional",
@@ -302,6 +303,9 @@ def negative(x: Operand) -> Value:
 
 def nonzero(x: Operand, *, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
     """The indices of the elements that are not zero, as int64[rank, count]."""
+
+def normal_cdf(x: Operand) -> Value:
+    """(1 + erf(x / sqrt(2))) / 2."""
 
 def not_equal(a: Operand, b: Operand) -> Value:
     """Element by element, with NumPy's broadcasting."""

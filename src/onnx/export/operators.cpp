@@ -99,7 +99,6 @@ Names write_gelu(Step& s) {
 }
 
 Names write_on_floats(Step& s, std::string_view op) { return is_float(s.dtype) ? s.plain(op) : Names(); }
-Names write_sigmoid(Step& s) { return s.plain("Sigmoid"); }
 
 Names write_named_reduction(Step& s, std::string_view op) {
   return write_reduction(s, op, s.node.attrs.flag("keepdims"));
@@ -152,8 +151,6 @@ constexpr auto kRules = std::to_array<Rule>({
     {"batch_norm", write_batch_norm, true},
     {"relu", [](Step& s) { return write_on_floats(s, "Relu"); }, true},
     {"clip", [](Step& s) { return write_on_floats(s, "Clip"); }, true},
-    {"sigmoid", write_sigmoid, true},
-    {"fast_sigmoid", write_sigmoid, true},
     {"gelu", write_gelu, true},
     {"fast_gelu", write_gelu, true},
     {"sum", [](Step& s) { return write_named_reduction(s, "ReduceSum"); }, true},

@@ -1,5 +1,6 @@
 // The scalar operations. Both the operators of those names and the primitive map come here.
 #include <array>
+#include <numbers>
 
 #include "graph/structure.h"
 #include "onnx/export/rule.h"
@@ -46,6 +47,13 @@ Names write_log1p(Step& s) {
   const Name ratio = out.node("Where", {out.node("Equal", {kept, x}), one, out.node("Div", {x, kept})});
   return {
       out.node("Where", {out.node("Equal", {u, one}), x, out.node("Mul", {out.node("Log", {u}), ratio})})};
+}
+
+Names write_normal_cdf(Step& s) {
+  Writer& out = s.out;
+  const Name curve =
+      out.node("Erf", {out.node("Mul", {s.in[0], out.scalar(s.dtype, std::numbers::sqrt2 / 2)})});
+  return {out.node("Mul", {out.node("Add", {curve, out.scalar(s.dtype, 1)}), out.scalar(s.dtype, 0.5)})};
 }
 
 Names write_bitwise(Step& s, std::string_view op) {
@@ -118,6 +126,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"log1p", write_log1p, true},
     {"erf", same<"Erf">, true},
     {"tanh", same<"Tanh">, true},
+    {"sigmoid", same<"Sigmoid">, true},
+    {"normal_cdf", write_normal_cdf, true},
     {"fast_exp", same<"Exp">, true},
     {"fast_exp_nonpositive", same<"Exp">, true},
     {"fast_erf", same<"Erf">, true},

@@ -89,6 +89,28 @@ TEST_P(Sweep, PolynomialsAreWithinFourUlp) {
   }
 }
 
+TEST_P(Sweep, SigmoidAndNormalCdfReachTheirLimitsExactly) {
+  std::vector<double> points{-INFINITY, -3e38, -1e6, -120, 120, 1e6, 3e38, INFINITY, NAN, 0};
+  const int64_t exact = std::ssize(points);
+  for (int i = -87000; i < 30000; ++i) points.push_back(i / 1000.0);
+  const Tensor x = *graph::constant_value(tensor({std::ssize(points)}, points));
+  for (const Op op : {Op::kSigmoid, Op::kNormalCdf}) {
+    const Tensor found =
+        runtime::Model(compiled(function_of(unary(op, input({x.size()})))), 1).run(std::vector{x})[0];
+    for (int64_t i = 0; i < x.size(); ++i) {
+      const double at = x.at(i).as_double();
+      const double y = found.at(i).as_double();
+      const double wanted =
+          op == Op::kSigmoid ? 1 / (1 + std::exp(-at)) : std::erfc(-at / std::numbers::sqrt2) / 2;
+      if (i < exact || op == Op::kSigmoid) {
+        ASSERT_TRUE(within_ulps(y, wanted, i < exact ? 0 : 4)) << at;
+      } else {
+        ASSERT_NEAR(y, wanted, 1.5e-7) << at;
+      }
+    }
+  }
+}
+
 TEST_P(Sweep, PowerIsWithinOneUlp) {
   const runtime::Model model(compiled(function_of(ops::apply(Op::kPower, {input({n}), input({n})}))), 1);
   const std::vector<Tensor> seeded{Tensor(DType::kF32, {cases(20000)}), Tensor(DType::kF32, {cases(20000)})};

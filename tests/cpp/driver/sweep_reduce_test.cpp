@@ -18,6 +18,12 @@ TEST_P(Sweep, LongReductionsAcrossColumns) {
   check(ops::matmul(input({1, 70}), input({70, 150})));
 }
 
+TEST_P(Sweep, LargeReductionsToFewResults) {
+  check(ops::reduce(ops::kSum, input({140'003}, DType::kI32), {0}, false), {{}}, 3, 0);
+  check(ops::reduce(ops::kMax, ops::relu(input({2, 3, 67, 401})), {1, 2, 3}, true), {{}}, 3, 0);
+  check(ops::softmax(input({1, 131'101}), {1}));
+}
+
 TEST_P(Sweep, ReductionsOverSeededAxes) {
   for (unsigned seed = 0; seed < cases(16); ++seed) {
     Draws d(seed);

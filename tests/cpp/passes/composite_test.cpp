@@ -15,7 +15,7 @@ pattern::Entry dense(std::function<bool(const pattern::Match&)> check = {}) {
 }
 
 pattern::Entry relu_then_sigmoid() {
-  return {"vendor.tail", pattern::call(kSigmoid, {pattern::call(kRelu)})};
+  return {"vendor.tail", pattern::call(elementwise_op(scalar::Op::kSigmoid), {pattern::call(kRelu)})};
 }
 
 std::string composites(const Value& result, pattern::Table table) {
@@ -79,7 +79,8 @@ TEST(FuseOpsByPattern, LeavesEffectsAndBareWildcards) {
 }
 
 TEST(FuseOpsByPattern, TakesTheRegistrysEntriesByPrefix) {
-  pattern::register_patterns({dense(), {"other.sigmoid", pattern::call(kSigmoid)}});
+  pattern::register_patterns(
+      {dense(), {"other.sigmoid", pattern::call(elementwise_op(scalar::Op::kSigmoid))}});
   const graph::Module module{
       .functions = {{"main", function_of(sigmoid(matmul(input({2, 3}), weights({3, 3}))))}}};
   const graph::Module after =
