@@ -13,11 +13,29 @@ using Table = std::map<std::pair<std::string_view, std::string_view>, std::map<i
 
 Table make_table() {
   Table table;
-  for (const auto rows :
-       {activation_rows(),    arithmetic_rows(),   attention_rows(), constant_rows(),  control_rows(),
-        einsum_rows(),        indexing_rows(),     layout_rows(),    loss_rows(),      matmul_rows(),
-        normalization_rows(), quantization_rows(), recurrent_rows(), reduction_rows(), resize_rows(),
-        sampling_rows(),      selection_rows(),    sequence_rows(),  signal_rows(),    window_rows()}) {
+  for (const auto rows : {activation_rows(),
+                          arithmetic_rows(),
+                          attention_rows(),
+                          constant_rows(),
+                          control_rows(),
+                          einsum_rows(),
+                          indexing_rows(),
+                          layout_rows(),
+                          loss_rows(),
+                          matmul_rows(),
+                          microsoft_attention_rows(),
+                          microsoft_fused_rows(),
+                          microsoft_quantized_rows(),
+                          normalization_rows(),
+                          quantization_rows(),
+                          recurrent_rows(),
+                          reduction_rows(),
+                          resize_rows(),
+                          sampling_rows(),
+                          selection_rows(),
+                          sequence_rows(),
+                          signal_rows(),
+                          window_rows()}) {
     for (const Row& row : rows) {
       const bool is_new = table[{row.domain, row.name}].emplace(row.since, row.convert).second;
       ONEFOLD_CHECK(is_new);

@@ -24,6 +24,10 @@ struct Row {
 
 // Throws Unsupported if no row holds.
 Convert find_operator(std::string_view domain, std::string_view name, int64_t opset);
+// The first result of the default domain's operator of this name, on the node's inputs and attributes.
+inline Value as_standard(Node& node, std::string_view name, int64_t opset) {
+  return find_operator("", name, opset)(node)[0];
+}
 
 std::span<const Row> activation_rows();
 std::span<const Row> arithmetic_rows();
@@ -35,6 +39,9 @@ std::span<const Row> indexing_rows();
 std::span<const Row> layout_rows();
 std::span<const Row> loss_rows();
 std::span<const Row> matmul_rows();
+std::span<const Row> microsoft_attention_rows();
+std::span<const Row> microsoft_fused_rows();
+std::span<const Row> microsoft_quantized_rows();
 std::span<const Row> normalization_rows();
 std::span<const Row> quantization_rows();
 std::span<const Row> recurrent_rows();

@@ -1,10 +1,10 @@
 // Attention and rotary position embeddings.
+#include "onnx/operators/attention.h"
+
 #include <cmath>
 
 #include "onnx/element_type.h"
-#include "onnx/operators/common.h"
 #include "ops/broadcast.h"
-#include "ops/matmul.h"
 #include "ops/shape.h"
 
 namespace onefold::onnx {
@@ -19,77 +19,31 @@ Value by_head(Node& node, const Value& x, std::string_view heads_attribute) {
     return x;
   }
   if (x->rank() != 3) throw InvalidModel("expected a rank of 3 or 4, not {}", x->type.str());
-  const int64_t heads = node.integer(heads_attribute);
-  if (heads < 1) throw InvalidModel("{} must be positive, not {}", heads_attribute, heads);
-  const Shape& shape = x->shape();
-  return ops::transpose(with_shape(x, {shape[0], shape[1], heads, sym::floor_div(shape[2], heads)}),
-                        {0, 2, 1, 3});
+  return split_heads(x, head_count(node, heads_attribute));
 }
 
 // Undoes by_head for a result that is to have the rank of `original`.
 Value in_layout_of(const Value& original, const Value& x) {
-  if (original->rank() == 4) return x;
-  const Shape& shape = x->shape();
-  return with_shape(ops::transpose(x, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]});
-}
-
-// Each head of keys or values serves a run of query heads.
-Value repeat_heads(const Value& x, const Expr& heads) {
-  const Shape& shape = x->shape();
-  if (shape[1] == heads) return x;
-  const Value spread = broadcast(with_shape(x, {shape[0], shape[1], 1, shape[2], shape[3]}),
-                                 {shape[0], shape[1], sym::floor_div(heads, shape[1]), shape[2], shape[3]});
-  return with_shape(spread, {shape[0], heads, shape[2], shape[3]});
-}
-
-// A mask shorter than the keys hides the rest.
-Value padded_mask(const Value& mask, const Expr& keys) {
-  if (mask->rank() == 0) return mask;
-  Shape after(mask->rank());
-  after.back() = sym::max(keys - mask->shape().back(), 0);
-  return pad_or_crop(mask, like(mask, is_float(mask->dtype()) ? -INFINITY : 0), Shape(mask->rank()),
-                     std::move(after));
+  return original->rank() == 4 ? x : join_heads(x);
 }
 
 // Narrows `keep`, which may be null, by causality, the window and each sample's count of keys.
 Value visible_keys(Node& node, const Shape& scores, const Expr& past, Value keep) {
-  const auto allow = [&](const Value& low, const Value& high) {
-    const Value allowed = binary(kLessEqual, low, high);
-    keep = keep ? binary(kAnd, keep, allowed) : allowed;
-  };
   const auto count = [](const Expr& size) { return ops::size_value(DType::kI64, size); };
   const Value key = positions_along(scores, 3);
   Value offset = count(past);
   if (const Value lengths = node.optional_input(6)) {
     const Value length = with_shape(lengths, {scores[0], 1, 1, 1});
-    allow(key + 1, length);
+    keep_where_ordered(keep, key + 1, length);
     offset = length - count(scores[2]);
   }
   const Value query = positions_along(scores, 2) + offset;
-  if (node.flag("is_causal")) allow(key, query);
-  if (const int64_t left = node.integer("left_window_size", -1); left >= 0) allow(query - key, count(left));
+  if (node.flag("is_causal")) keep_where_ordered(keep, key, query);
+  if (const int64_t left = node.integer("left_window_size", -1); left >= 0)
+    keep_where_ordered(keep, query - key, count(left));
   if (const int64_t right = node.integer("right_window_size", -1); right >= 0)
-    allow(key - query, count(right));
+    keep_where_ordered(keep, key - query, count(right));
   return keep;
-}
-
-double scale_of(Node& node, const Expr& depth) {
-  if (node.has("scale")) return node.real("scale");
-  if (!depth.is_constant())
-    throw Unsupported("the default scale needs a constant head size, not {}", depth.str());
-  return 1 / std::sqrt(static_cast<double>(depth.offset()));
-}
-
-// Attention spelled out, for what the one operator cannot give: the scores when scaled, capped, masked and
-// normalised, and then the result.
-Values attention_stages(ops::Attention operands, double cap, DType dtype) {
-  const Value scaled =
-      ops::matmul(as_type(operands.q, dtype), as_type(operands.k, dtype), false, true) * operands.scale;
-  const Value capped = cap > 0 ? unary(kTanh, scaled / cap) * cap : scaled;
-  operands.scale = 1;
-  const Value masked = ops::attention_scores(operands, capped);
-  const Value weights = ops::attention_weights(operands, masked);
-  return {scaled, capped, masked, weights, ops::matmul(weights, as_type(operands.v, dtype))};
 }
 
 Values attention(Node& node) {
@@ -107,7 +61,7 @@ Values attention(Node& node) {
   ops::Attention operands{.q = q,
                           .k = repeat_heads(k, scores[1]),
                           .v = repeat_heads(v, scores[1]),
-                          .scale = scale_of(node, q->shape()[3]),
+                          .scale = node.has("scale") ? node.real("scale") : default_scale(q->shape()[3]),
                           .fill = -INFINITY,
                           .masked_to_zero = true};
   if (const Value mask = node.optional_input(3)) {
@@ -130,35 +84,12 @@ Values attention(Node& node) {
 
 Value rotary_embedding(Node& node, const Value& input) {
   const Value x = by_head(node, input, "num_heads");
-  const Shape& shape = x->shape();
   const int64_t stated = node.integer("rotary_embedding_dim", 0);
-  const Expr rotated = stated == 0 ? shape[3] : stated;
-  const Expr pairs = sym::floor_div(rotated, 2);
-  const int64_t pair_axis = node.flag("interleaved") ? 4 : 3;
-
-  // The two members of each pair lie along `pair_axis`.
-  const auto paired = [&](Shape outer, int64_t members) {
-    outer.push_back(pairs);
-    outer.insert(outer.begin() + pair_axis, members);
-    return outer;
-  };
   const auto table = [&](size_t position) {
-    const Value rows =
-        node.has_input(3) ? ops::take(node.input(position), node.input(3), 0) : node.input(position);
-    ops::require_length(rows->rank(), 3, "the shape of the angles");
-    ops::require_broadcast(node.checks(), rows->shape(), {shape[0], shape[2], pairs});
-    return with_shape(widen(rows), paired({rows->shape()[0], 1, rows->shape()[1]}, 1));
+    return node.has_input(3) ? ops::take(node.input(position), node.input(3), 0) : node.input(position);
   };
-  const Value cosine = table(1);
-  const Value sine = table(2);
-  const Value both = with_shape(section(x, 3, 0, rotated), paired({shape[0], shape[1], shape[2]}, 2));
-  const Value first = section(both, pair_axis, 0, 1);
-  const Value second = section(both, pair_axis, 1, 1);
-  Value y = with_shape(
-      ops::prim::concat({first * cosine - second * sine, first * sine + second * cosine}, pair_axis),
-      {shape[0], shape[1], shape[2], rotated});
-  if (rotated != shape[3]) y = ops::prim::concat({y, section(x, 3, rotated, shape[3] - rotated)}, 3);
-  return in_layout_of(input, y);
+  return in_layout_of(input, rotate_pairs(node, x, table(1), table(2), stated == 0 ? x->shape()[3] : stated,
+                                          node.flag("interleaved")));
 }
 
 constexpr auto kRows = std::to_array<Row>({
@@ -167,6 +98,90 @@ constexpr auto kRows = std::to_array<Row>({
 });
 
 }  // namespace
+
+int64_t head_count(Node& node, std::string_view name) {
+  const int64_t heads = node.integer(name);
+  if (heads < 1) throw InvalidModel("{} must be positive, not {}", name, heads);
+  return heads;
+}
+
+Value split_heads(const Value& x, const Expr& heads) {
+  if (x->rank() != 3) throw InvalidModel("expected a rank of 3, not {}", x->type.str());
+  const Shape& shape = x->shape();
+  return ops::transpose(with_shape(x, {shape[0], shape[1], heads, sym::floor_div(shape[2], heads)}),
+                        {0, 2, 1, 3});
+}
+
+Value join_heads(const Value& x) {
+  const Shape& shape = x->shape();
+  return with_shape(ops::transpose(x, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]});
+}
+
+Value repeat_heads(const Value& x, const Expr& heads) {
+  const Shape& shape = x->shape();
+  if (shape[1] == heads) return x;
+  const Value spread = broadcast(with_shape(x, {shape[0], shape[1], 1, shape[2], shape[3]}),
+                                 {shape[0], shape[1], sym::floor_div(heads, shape[1]), shape[2], shape[3]});
+  return with_shape(spread, {shape[0], heads, shape[2], shape[3]});
+}
+
+Value padded_mask(const Value& mask, const Expr& keys) {
+  if (mask->rank() == 0) return mask;
+  Shape after(mask->rank());
+  after.back() = sym::max(keys - mask->shape().back(), 0);
+  return pad_or_crop(mask, like(mask, is_float(mask->dtype()) ? -INFINITY : 0), Shape(mask->rank()),
+                     std::move(after));
+}
+
+double default_scale(const Expr& depth) {
+  if (!depth.is_constant())
+    throw Unsupported("the default scale needs a constant head size, not {}", depth.str());
+  return 1 / std::sqrt(static_cast<double>(depth.offset()));
+}
+
+void keep_where_ordered(Value& keep, const Value& low, const Value& high) {
+  const Value allowed = binary(kLessEqual, low, high);
+  keep = keep ? binary(kAnd, keep, allowed) : allowed;
+}
+
+Values attention_stages(ops::Attention operands, double cap, DType dtype) {
+  const Value scaled =
+      ops::matmul(as_type(operands.q, dtype), as_type(operands.k, dtype), false, true) * operands.scale;
+  const Value capped = cap > 0 ? unary(kTanh, scaled / cap) * cap : scaled;
+  operands.scale = 1;
+  const Value masked = ops::attention_scores(operands, capped);
+  const Value weights = ops::attention_weights(operands, masked);
+  return {scaled, capped, masked, weights, ops::matmul(weights, as_type(operands.v, dtype))};
+}
+
+Value rotate_pairs(Node& node, const Value& x, const Value& cosines, const Value& sines, const Expr& rotated,
+                   bool interleaved) {
+  const Shape& shape = x->shape();
+  const Expr pairs = sym::floor_div(rotated, 2);
+  const int64_t pair_axis = interleaved ? 4 : 3;
+
+  // The two members of each pair lie along `pair_axis`.
+  const auto paired = [&](Shape outer, int64_t members) {
+    outer.push_back(pairs);
+    outer.insert(outer.begin() + pair_axis, members);
+    return outer;
+  };
+  const auto by_pair = [&](const Value& rows) {
+    ops::require_length(rows->rank(), 3, "the shape of the angles");
+    ops::require_broadcast(node.checks(), rows->shape(), {shape[0], shape[2], pairs});
+    return with_shape(widen(rows), paired({rows->shape()[0], 1, rows->shape()[1]}, 1));
+  };
+  const Value cosine = by_pair(cosines);
+  const Value sine = by_pair(sines);
+  const Value both = with_shape(section(x, 3, 0, rotated), paired({shape[0], shape[1], shape[2]}, 2));
+  const Value first = section(both, pair_axis, 0, 1);
+  const Value second = section(both, pair_axis, 1, 1);
+  Value y = with_shape(
+      ops::prim::concat({first * cosine - second * sine, first * sine + second * cosine}, pair_axis),
+      {shape[0], shape[1], shape[2], rotated});
+  if (rotated == shape[3]) return y;
+  return ops::prim::concat({y, section(x, 3, rotated, shape[3] - rotated)}, 3);
+}
 
 std::span<const Row> attention_rows() { return kRows; }
 

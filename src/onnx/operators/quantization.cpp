@@ -1,10 +1,11 @@
 // Operators on integers that stand for real numbers. Their sums of products are exact.
-#include "ops/quantization.h"
+#include "onnx/operators/quantization.h"
 
 #include "onnx/element_type.h"
 #include "onnx/operators/matmul.h"
 #include "onnx/operators/window.h"
 #include "ops/broadcast.h"
+#include "ops/quantization.h"
 #include "ops/reduction.h"
 
 namespace onefold::onnx {
@@ -17,19 +18,6 @@ constexpr int64_t kExactDepth = 256;
 // Bounds the size of the graph. Deeper products are summed in int32, by a slower kernel.
 constexpr int64_t kMostSections = 64;
 
-// A scale or a zero point, or null. One of a single element serves the whole tensor, whatever its rank.
-Value parameter(Node& node, size_t position) {
-  const Value x = node.optional_input(position);
-  return x && sym::product(x->shape()) == 1 ? with_shape(x, {}) : x;
-}
-
-Value scale_input(Node& node, size_t position) {
-  ops::require_float(node.input(position));
-  return parameter(node, position);
-}
-
-Value scalar_scale(Node& node, size_t position) { return widen(with_shape(scale_input(node, position), {})); }
-
 DType type_attribute(Node& node, std::string_view name, DType fallback) {
   const int64_t code = node.integer(name, 0);
   return code == 0 ? fallback : dtype_of(code);
@@ -39,13 +27,6 @@ ops::Grouping grouping_of(Node& node, const Value& x, const Value& scale) {
   const ops::Grouping stated{node.integer("axis", 1), node.integer("block_size", 0)};
   return scale->rank() == 0 ? ops::Grouping()
                             : ops::Grouping{normal_axis(stated.axis, x->rank()), stated.block};
-}
-
-// The cast saturates.
-Value rounded(const Value& steps, const Value& zero_point, DType dtype) {
-  if (!is_integer(dtype)) throw InvalidModel("it cannot quantise to {}", name(dtype));
-  const Value whole = unary(kRound, byte_size(dtype) > 2 ? as_type(steps, DType::kF64) : widen(steps));
-  return as_type(zero_point ? whole + as_type(zero_point, whole->dtype()) : whole, dtype);
 }
 
 Values quantize(Node& node) {
@@ -73,17 +54,8 @@ Values dequantize(Node& node) {
 }
 
 Values dynamic_quantize(Node& node) {
-  const Value& x = node.input(0);
-  ops::require_float(x);
-  const auto extreme = [&](const graph::Op& op) {
-    return ops::reduce(op, x, ops::range(0, x->rank()), false);
-  };
-  const Value zero = like(x, 0);
-  const Value low = binary(kMinimum, extreme(ops::kMin), zero);
-  const Value high = binary(kMaximum, extreme(ops::kMax), zero);
-  const Value scale = ops::where(equal(low, high), like(x, 1), (high - low) / 255);
-  const Value zero_point = rounded((zero - low) / scale, nullptr, DType::kU8);
-  return {rounded(x / scale, zero_point, DType::kU8), scale, zero_point};
+  const Quantized x = dynamically_quantized(node.input(0));
+  return {x.integers, x.scale, x.zero_point};
 }
 
 // Bytes less their zero point, in float32. A vector of zero points runs along `axis`.
@@ -96,38 +68,15 @@ Value centred(const Value& x, const Value& zero_point, int64_t axis) {
   return ops::dequantize(x, one, nullptr, {}) - as_type(zero_point, DType::kF32);
 }
 
-Value integer_product(Node& node, size_t b_position, size_t b_zero_position) {
-  const Value& a_bytes = node.input(0);
-  const Value& b_bytes = node.input(b_position);
-  require_rank_at_least(a_bytes, 1);
-  require_rank_at_least(b_bytes, 1);
-  const Value a = centred(a_bytes, parameter(node, 2), a_bytes->rank() - 2);
-  const Value b_zero = parameter(node, b_zero_position);
-  const int64_t b_axis = std::max<int64_t>(b_bytes->rank() - 2, 0);
-  const auto b_of = [&](const Value& bytes) { return centred(bytes, b_zero, bytes->rank() - 1); };
-  const int64_t depth = b_bytes->shape()[b_axis].constant().value_or(0);
-  if (depth == 0 || depth > kExactDepth * kMostSections)
-    return product_of(as_type(a, DType::kI32), as_type(b_of(b_bytes), DType::kI32), false, false);
-
-  node.checks().require_equal(a->shape().back(), depth, "the inner sizes");
-  Value sum;
-  for (int64_t begin = 0; begin < depth; begin += kExactDepth) {
-    const int64_t count = std::min(kExactDepth, depth - begin);
-    const Value part = as_type(product_of(section(a, a->rank() - 1, begin, count),
-                                          b_of(section(b_bytes, b_axis, begin, count)), false, false),
-                               DType::kI32);
-    sum = sum ? sum + part : part;
-  }
-  return sum;
-}
-
 Value integer_convolution(Node& node, size_t weights_position, size_t weights_zero_position) {
   const Value x = centred(node.input(0), parameter(node, 2), 1);
   const Value weights = centred(node.input(weights_position), parameter(node, weights_zero_position), 0);
   return convolution(node, as_type(x, DType::kI32), as_type(weights, DType::kI32));
 }
 
-Values matmul_integer(Node& node) { return {integer_product(node, 1, 3)}; }
+Values matmul_integer(Node& node) {
+  return {integer_product(node, node.input(0), parameter(node, 2), node.input(1), parameter(node, 3))};
+}
 
 Values conv_integer(Node& node) { return {integer_convolution(node, 1, 3)}; }
 
@@ -142,7 +91,9 @@ Value requantized(Node& node, const Value& sums, const Value& scale) {
 Values qlinear_matmul(Node& node) {
   Value by_row = widen(scale_input(node, 1));
   if (by_row->rank() == 1 && node.input(3)->rank() > 1) by_row = with_shape(by_row, {by_row->shape()[0], 1});
-  return {requantized(node, integer_product(node, 3, 5), by_row * widen(scale_input(node, 4)))};
+  const Value sums =
+      integer_product(node, node.input(0), parameter(node, 2), node.input(3), parameter(node, 5));
+  return {requantized(node, sums, by_row * widen(scale_input(node, 4)))};
 }
 
 Values qlinear_conv(Node& node) {
@@ -193,6 +144,72 @@ constexpr auto kRows = std::to_array<Row>({
 });
 
 }  // namespace
+
+Value parameter(Node& node, size_t position) {
+  const Value x = node.optional_input(position);
+  return x && sym::product(x->shape()) == 1 ? with_shape(x, {}) : x;
+}
+
+Value scale_input(Node& node, size_t position) {
+  ops::require_float(node.input(position));
+  return parameter(node, position);
+}
+
+Value scalar_scale(Node& node, size_t position) { return widen(with_shape(scale_input(node, position), {})); }
+
+Value rounded(const Value& steps, const Value& zero_point, DType dtype) {
+  if (!is_integer(dtype)) throw InvalidModel("it cannot quantise to {}", name(dtype));
+  const Value whole = unary(kRound, byte_size(dtype) > 2 ? as_type(steps, DType::kF64) : widen(steps));
+  return as_type(zero_point ? whole + as_type(zero_point, whole->dtype()) : whole, dtype);
+}
+
+Quantized dynamically_quantized(const Value& x) {
+  ops::require_float(x);
+  const auto extreme = [&](const graph::Op& op) {
+    return ops::reduce(op, x, ops::range(0, x->rank()), false);
+  };
+  const Value zero = like(x, 0);
+  const Value low = binary(kMinimum, extreme(ops::kMin), zero);
+  const Value high = binary(kMaximum, extreme(ops::kMax), zero);
+  const Value scale = ops::where(equal(low, high), like(x, 1), (high - low) / 255);
+  const Value zero_point = rounded((zero - low) / scale, nullptr, DType::kU8);
+  return {rounded(x / scale, zero_point, DType::kU8), scale, zero_point};
+}
+
+Value integer_product(Node& node, const Value& a_bytes, const Value& a_zero, const Value& b_bytes,
+                      const Value& b_zero) {
+  require_rank_at_least(a_bytes, 1);
+  require_rank_at_least(b_bytes, 1);
+  const Value a = centred(a_bytes, a_zero, a_bytes->rank() - 2);
+  const int64_t b_axis = std::max<int64_t>(b_bytes->rank() - 2, 0);
+  const auto b_of = [&](const Value& bytes) { return centred(bytes, b_zero, bytes->rank() - 1); };
+  const int64_t depth = b_bytes->shape()[b_axis].constant().value_or(0);
+  if (depth == 0 || depth > kExactDepth * kMostSections)
+    return product_of(as_type(a, DType::kI32), as_type(b_of(b_bytes), DType::kI32), false, false);
+
+  node.checks().require_equal(a->shape().back(), depth, "the inner sizes");
+  Value sum;
+  for (int64_t begin = 0; begin < depth; begin += kExactDepth) {
+    const int64_t count = std::min(kExactDepth, depth - begin);
+    const Value part = as_type(product_of(section(a, a->rank() - 1, begin, count),
+                                          b_of(section(b_bytes, b_axis, begin, count)), false, false),
+                               DType::kI32);
+    sum = sum ? sum + part : part;
+  }
+  return sum;
+}
+
+Value scaled_product(Node& node, const Quantized& a, const Quantized& b) {
+  const Value sums = integer_product(node, a.integers, a.zero_point, b.integers, b.zero_point);
+  const Value by_row = a.scale->rank() == 1 ? with_shape(a.scale, {a.scale->shape()[0], 1}) : a.scale;
+  const Value scale = widen(by_row) * widen(b.scale);
+  ops::require_broadcast(node.checks(), scale->shape(), sums->shape());
+  return as_type(sums, scale->dtype()) * scale;
+}
+
+Quantized quantized_input(Node& node, size_t integers, size_t scale, size_t zero_point) {
+  return {node.input(integers), scale_input(node, scale), parameter(node, zero_point)};
+}
 
 std::span<const Row> quantization_rows() { return kRows; }
 

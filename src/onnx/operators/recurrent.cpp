@@ -1,9 +1,7 @@
 // RNN, GRU and LSTM. One product projects the inputs of all steps, and a loop does the rest.
-#include <algorithm>
-
 #include "graph/structure.h"
 #include "graph/trace.h"
-#include "onnx/operators/common.h"
+#include "onnx/operators/named_activation.h"
 #include "ops/host.h"
 #include "ops/matmul.h"
 #include "ops/shape.h"
@@ -11,8 +9,6 @@
 namespace onefold::onnx {
 namespace {
 
-using enum scalar::Op;
-using Activation = std::function<Value(const Value&)>;
 using Names = std::vector<std::string_view>;
 
 // The positions of the inputs.
@@ -23,48 +19,6 @@ constexpr size_t kBias = 3;
 constexpr size_t kLengths = 4;
 constexpr size_t kFirstState = 5;
 constexpr size_t kPeepholes = 7;
-
-// A list of numbers, from which each activation that needs one takes the next.
-class Coefficients {
- public:
-  Coefficients(Node& node, std::string_view name) {
-    if (node.has(name)) values_ = node.reals(name);
-  }
-  double next(double fallback) { return used_ < values_.size() ? values_[used_++] : fallback; }
-
- private:
-  std::vector<double> values_;
-  size_t used_ = 0;
-};
-
-Activation activation_named(std::string_view stated, Coefficients& alphas, Coefficients& betas) {
-  const auto is = [&](std::string_view lower) {
-    return std::ranges::equal(stated, lower, [](unsigned char a, char b) { return std::tolower(a) == b; });
-  };
-  const auto below = [](const Value& x, const Value& replacement) {
-    return ops::where(less(x, like(x, 0)), replacement, x);
-  };
-  if (is("sigmoid")) return ops::sigmoid;
-  if (is("relu")) return ops::relu;
-  if (is("tanh")) return [](const Value& x) { return unary(kTanh, x); };
-  if (is("softsign")) return [](const Value& x) { return x / (unary(kAbs, x) + 1); };
-  if (is("softplus"))
-    return [](const Value& x) { return ops::relu(x) + unary(kLog1p, unary(kExp, unary(kAbs, x) * -1)); };
-  if (is("leakyrelu")) return [=, a = alphas.next(0.01)](const Value& x) { return below(x, x * a); };
-  if (is("elu"))
-    return [=, a = alphas.next(1)](const Value& x) { return below(x, (unary(kExp, x) - 1) * a); };
-  if (is("thresholdedrelu"))
-    return [a = alphas.next(1)](const Value& x) { return ops::where(less(like(x, a), x), x, like(x, 0)); };
-  if (is("affine")) return [a = alphas.next(1), b = betas.next(0)](const Value& x) { return x * a + b; };
-  if (is("scaledtanh"))
-    return [a = alphas.next(1), b = betas.next(1)](const Value& x) { return unary(kTanh, x * b) * a; };
-  if (is("hardsigmoid")) {
-    return [a = alphas.next(0.2), b = betas.next(0.5)](const Value& x) {
-      return ops::clip(x * a + b, like(x, 0), like(x, 1));
-    };
-  }
-  throw Unsupported("the activation {:?} is not supported", stated);
-}
 
 // Those of the first direction, and then those of the second.
 std::vector<Activation> activations_of(Node& node, const Names& defaults, int64_t directions) {
