@@ -77,6 +77,8 @@ void add_pass_options(CLI::App& app, driver::Options& options) {
                  "How weights are multiplied, where the CPU has bfloat16 instructions")
       ->check(CLI::IsMember({"f32", "bf16x3", "bf16"}))
       ->capture_default_str();
+  app.add_option("--quantize", options.quantize, "Compress the weights of matmuls and embedding tables")
+      ->check(CLI::IsMember({"int4", "int8"}));
   app.add_flag("--fast-math", options.fast_math, "Cheaper exp, erf, tanh and softmax, within 1e-4");
   app.add_option("--dump-dir", options.dump_dir, "Write the IR after each stage here")->type_name("DIR");
 }

@@ -296,6 +296,7 @@ struct Options {
   std::vector<std::string> disabled_passes = {};
   std::string target = "host";
   std::string precision = "f32";  // Or "bf16x3" or "bf16".
+  std::string quantize = {};      // Or "int4" or "int8".
   bool fast_math = false;
   std::optional<std::vector<Pass>> pipeline = {};  // In place of the default one.
   int threads = 0;                                 // 0 for all the CPUs that the process may use.

@@ -61,6 +61,7 @@ driver::Options to_options(const nb::dict& given) {
   for (const nb::handle pass : given["disabled_passes"]) options.disabled_passes.push_back(from_text(pass));
   options.target = from_text(given["target"]);
   options.precision = from_text(given["precision"]);
+  options.quantize = from_text(given["quantize"]);
   options.fast_math = nb::cast<bool>(given["fast_math"]);
   options.dump_dir = from_text(given["dump_dir"]);
   return options;

@@ -26,6 +26,7 @@ def compile(
     disabled_passes: Iterable[str] = (),
     target: str | None = None,
     precision: str = "f32",
+    quantize: str | None = None,
     fast_math: bool = False,
     threads: int | None = None,
     pipeline: Iterable[Pass | str] | Pass | None = None,
@@ -49,6 +50,8 @@ def compile(
         disabled_passes: Optional passes to skip.
         target: "host", the default; "x86-64-v2", "x86-64-v3", "x86-64-v4", or an LLVM CPU name.
         precision: "bf16" or "bf16x3" multiplies weights in bfloat16, if the target has such instructions.
+        quantize: "int4" or "int8" compresses the weights of matmuls and embedding tables, and lets those
+            matmuls round their activations to int8.
         fast_math: Cheaper exp, erf, tanh and softmax, each within 1e-4.
         threads: How many threads run the model. By default, the CPUs that the process may use.
         pipeline: Passes to run in place of `passes.default_pipeline()`. What they leave unfused gets a kernel
@@ -66,6 +69,7 @@ def compile(
         "disabled_passes": context.disabled + as_names(disabled_passes, "disabled_passes"),
         "target": context.target if target is None else target,
         "precision": precision,
+        "quantize": "" if quantize is None else quantize,
         "fast_math": bool(fast_math),
         "dump_dir": "" if dump_dir is None else os.fsdecode(dump_dir),
         "pipeline": steps,

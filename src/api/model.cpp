@@ -46,6 +46,7 @@ driver::Options driver_options(const Options& options) {
           .disabled_passes = options.disabled_passes,
           .target = options.target,
           .precision = options.precision,
+          .quantize = options.quantize,
           .fast_math = options.fast_math,
           .dump_dir = options.dump_dir};
 }

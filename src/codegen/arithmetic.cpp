@@ -244,6 +244,15 @@ Value* Arithmetic::narrow_to_half(Value* x, DType to) const {
 // LLVM's saturating conversions go lane by lane.
 Value* Arithmetic::saturate(Value* x, DType to) const {
   llvm::Type* integers = type(to, lanes_of(x));
+  if (byte_size(to) <= 2) {
+    // Both limits are floats, so the number can be clamped first. A NaN fails the comparison with the lower.
+    if (is_signed_integer(to)) x = b_.CreateSelect(b_.CreateFCmpUNO(x, x), float_like(x, 0), x);
+    Value* low = float_like(x, Number::from_double(to, -INFINITY).as_double());
+    Value* high = float_like(x, Number::from_double(to, INFINITY).as_double());
+    x = b_.CreateSelect(b_.CreateFCmpOGT(x, low), x, low);
+    x = b_.CreateSelect(b_.CreateFCmpOLT(x, high), x, high);
+    return b_.CreateTrunc(b_.CreateFPToSI(x, type(DType::kI32, lanes_of(x))), integers);
+  }
   Value* result = is_signed_integer(to) ? b_.CreateFPToSI(x, integers) : b_.CreateFPToUI(x, integers);
   for (const double side : {-INFINITY, INFINITY}) {
     const Number limit = Number::from_double(to, side);

@@ -7,6 +7,7 @@
 #include <bit>
 #include <set>
 
+#include "base/error.h"
 #include "codegen/arithmetic.h"
 
 namespace onefold::codegen {
@@ -32,6 +33,7 @@ constexpr ByWidth kSumShortPairs{intrinsic::x86_sse2_pmadd_wd, intrinsic::x86_av
 
 // Empty if the target has no instruction for the form.
 std::string_view vector_extension(DotForm form, const target::Target& target) {
+  if (form == DotForm::kBytePairs) return "";
   if (form == DotForm::kBfloat16) return target.has("avx512bf16") ? "avx512bf16" : "";
   if (target.has("avx512vnni")) return "avx512vnni";
   return target.has("avxvnni") && target.vector_bytes <= 32 ? "avxvnni" : "";
@@ -57,8 +59,10 @@ class DotEmitter {
 
   Value* with_pair_sums(DotForm form, Value* sums, Value* a, Value* b) {
     llvm::Type* half_word = b_.getInt16Ty();
-    if (form == DotForm::kSmallBytes) {
+    if (form == DotForm::kSmallBytes || form == DotForm::kBytePairs) {
       Value* pairs = call(kSumBytePairs, {split(a, b_.getInt8Ty()), split(b, b_.getInt8Ty())});
+      if (form == DotForm::kBytePairs)
+        return b_.CreateBitCast(b_.CreateAdd(split(sums, half_word), pairs), sums->getType());
       return b_.CreateAdd(sums, call(kSumShortPairs, {pairs, llvm::ConstantInt::get(pairs->getType(), 1)}));
     }
     a = split(a, half_word);
@@ -133,6 +137,7 @@ Value* emit_dot(llvm::IRBuilder<>& builder, const target::Target& target, DotFor
     if (!vector_extension(form, target).empty()) return emitter.with_extension(form, sums, a, b);
     if (form != DotForm::kBfloat16) return emitter.with_pair_sums(form, sums, a, b);
   }
+  ONEFOLD_CHECK(form != DotForm::kBytePairs);
   return emitter.by_element(form, sums, a, b);
 }
 

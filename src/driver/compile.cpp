@@ -6,11 +6,11 @@
 
 #include "base/error.h"
 #include "base/integer.h"
+#include "base/parallel.h"
 #include "codegen/codegen.h"
 #include "driver/assemble.h"
 #include "driver/describe.h"
 #include "driver/dump.h"
-#include "driver/parallel.h"
 #include "driver/pipeline.h"
 #include "fusion/loop_functions.h"
 #include "graph/ports.h"

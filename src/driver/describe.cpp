@@ -62,6 +62,7 @@ std::string options_json(const Options& options) {
   return text_of({{"opt_level", options.opt_level},
                   {"target", options.target},
                   {"precision", options.precision},
+                  {"quantize", options.quantize},
                   {"fast_math", options.fast_math},
                   {"dims", options.dims},
                   {"shapes", options.shapes},

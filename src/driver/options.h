@@ -19,6 +19,7 @@ struct Options {
   std::vector<std::string> disabled_passes;
   std::string target = "host";
   std::string precision = "f32";
+  std::string quantize;    // Empty, "int4" or "int8". Requires QuantizeWeights.
   bool fast_math = false;  // Requires FastMathTransform.
   std::string dump_dir;    // Empty for no dumps.
 

@@ -1,5 +1,6 @@
 #include "driver/pipeline.h"
 
+#include "base/error.h"
 #include "driver/compile.h"
 #include "passes/standard.h"
 
@@ -52,6 +53,12 @@ const std::vector<passes::Pass>& all_passes() {
                 "Marks the convolutions that Winograd's method would finish sooner"),
       described(passes::fast_math_transform(),
                 "Replaces exp, erf, tanh, sigmoid, gelu and softmax by cheaper forms"),
+      described(passes::quantize_weights(),
+                "Compresses the constant weights of matmuls and embedding tables"),
+      described(passes::use_integer_products(),
+                "Turns convolutions and matmuls of dequantized bytes into integer ones"),
+      described(passes::fuse_dequantize_take(), "Makes a take decode only the rows that it reads"),
+      described(passes::fuse_dequantize_matmul(), "Makes a matmul decode its weights as it reads them"),
       described(passes::fuse_ops_by_pattern(),
                 "Makes each match of a registered pattern a composite function"),
       described(passes::fuse_ops(), "Groups operators into primitive functions, one for each kernel"),
@@ -76,6 +83,7 @@ std::vector<passes::Pass> default_pipeline() {
       find_pass("CanonicalizeOps"),
       // Before any folding, so that a transposed weight becomes a flag of its matmul and not a copy.
       find_pass("SimplifyExpr"),
+      find_pass("QuantizeWeights"),
       find_pass("FoldConstant"),
       find_pass("PartialEvaluate"),
       find_pass("DeadCodeElimination"),
@@ -90,6 +98,10 @@ std::vector<passes::Pass> default_pipeline() {
       find_pass("EliminateCommonSubexpr"),
       find_pass("SelectWinograd"),
       find_pass("FastMathTransform"),
+      // After the last EliminateCommonSubexpr, which would merge their copies again.
+      find_pass("UseIntegerProducts"),
+      find_pass("FuseDequantizeTake"),
+      find_pass("FuseDequantizeMatmul"),
       find_pass("FuseOps"),
   };
 }
@@ -97,9 +109,16 @@ std::vector<passes::Pass> default_pipeline() {
 passes::Context pass_context(const Options& options) {
   std::vector<std::string> required;
   if (options.fast_math) required.emplace_back("FastMathTransform");
+  std::map<std::string, passes::Setting> config(options.config.begin(), options.config.end());
+  if (!options.quantize.empty()) {
+    if (options.quantize != "int4" && options.quantize != "int8")
+      throw InvalidInput("quantize must be int4 or int8, not '{}'", options.quantize);
+    required.emplace_back("QuantizeWeights");
+    config.emplace("QuantizeWeights.bits", int64_t{options.quantize == "int4" ? 4 : 8});
+  }
   return {.opt_level = options.opt_level,
           .target = target_of(options),
-          .config = {options.config.begin(), options.config.end()},
+          .config = std::move(config),
           .disabled = options.disabled_passes,
           .required = std::move(required)};
 }

@@ -3,7 +3,8 @@
 // A group has one result, and at most one core: an anchor, a reduction, a normalization or an attention. Its
 // other members are injective or simpler. Between the core and the result lie only elementwise nodes that
 // keep the shape and, at level 3, one chain of reshapes and transposes: each element of the core gives
-// exactly one element of the result. An anchor's own operands are parameters.
+// exactly one element of the result. An anchor's own operands are parameters, but for a fused dequantize and
+// the widening of narrow integers.
 #pragma once
 
 #include <cstdint>

@@ -7,6 +7,10 @@
 
 #include "fusion/cost.h"
 #include "graph/structure.h"
+#include "ops/convolution.h"
+#include "ops/elementwise.h"
+#include "ops/matmul.h"
+#include "ops/quantization.h"
 #include "ops/shape.h"
 
 namespace onefold::fusion {
@@ -28,6 +32,11 @@ bool moves_last_axis(const graph::Node& node) {
          node.attrs.get<Ints>("perm").back() != node.rank() - 1;
 }
 
+bool widens_factor(const graph::Node& node, const graph::Node& user) {
+  return node.is(ops::kCast) && node.dtype() == DType::kI32 && is_integer(node.inputs[0]->dtype()) &&
+         byte_size(node.inputs[0]->dtype()) <= 2 && (user.is(ops::kMatmul) || ops::is_conv(user));
+}
+
 std::string_view step_obstacle(const graph::Node& step, size_t position, const Epilogue& allowed) {
   if (step.op->kind <= OpKind::kBroadcast) {
     if (!allowed.elementwise) return "attention takes only reshapes and transposes after it";
@@ -44,6 +53,24 @@ std::string_view step_obstacle(const graph::Node& step, size_t position, const E
 class Merger {
  public:
   Merger(Partition& partition, const FuseOptions& options) : partition_(partition), options_(options) {}
+
+  // A fused dequantize joins its one user, and so on up to the take or the anchor that it was copied for. The
+  // cast before an integer product joins it too, so that the narrow tensor is the one that is read.
+  void join_fused_operands() {
+    std::vector<bool> leads_on(partition_.size());
+    for (size_t place = 0; place < partition_.size(); ++place) {
+      const graph::Node& node = *partition_.node(place);
+      const bool is_fused = node.is(ops::kDequantize) && node.attrs.flag("fused");
+      if (partition_.uses(place).size() != 1) continue;
+      const size_t user = partition_.uses(place).front().user;
+      if (!is_fused && !leads_on[place] && !widens_factor(node, *partition_.node(user))) continue;
+      const bool is_reader = partition_.node(user)->is(ops::kTake) || kind(user) == OpKind::kAnchor;
+      if (!is_reader && !is_simple(*partition_.node(user))) continue;
+      const Region region = partition_.region_after(place, partition_.size());
+      merge_unless(region.obstacle, place, region);
+      leads_on[user] = !is_reader;
+    }
+  }
 
   void run_level_2() {
     for_each_root([&](size_t root) {
@@ -179,6 +206,7 @@ std::string_view first_reason(const graph::Node& node, int level) {
 void merge_groups(Partition& partition, const FuseOptions& options) {
   for (size_t place = 0; place < partition.size(); ++place)
     partition.group(place).boundary = first_reason(*partition.node(place), options.level);
+  Merger(partition, options).join_fused_operands();
   if (options.level == 2) Merger(partition, options).run_level_2();
   if (options.level >= 3) Merger(partition, options).run_level_3();
 }

@@ -4,8 +4,10 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "graph/function.h"
 #include "graph/structure.h"
 #include "kernels/math.h"
+#include "kernels/packed_weights.h"
 #include "ops/primitives.h"
 
 namespace onefold::kernels {
@@ -76,6 +78,7 @@ Expr Elements::compute(const Value& node, const sym::Exprs& index, const Guard& 
   if (node->is(prim::kPad)) return padded(*node, index, guard);
   if (node->is(prim::kConcat)) return concatenated(*node, index, guard);
   if (node->is(prim::kGather)) return gathered(*node, index, guard);
+  if (is_compressed_constant(*node)) return decoded(node, index, guard);
   throw InternalError("{} cannot be computed element by element", node->op->name);
 }
 
@@ -132,6 +135,17 @@ Expr Elements::gathered(const graph::Node& node, const sym::Exprs& index, const 
     result = loop::lookup(inner[axes[n]], at(node.inputs[n + 1], index, guard), guard, result);
   }
   return result;
+}
+
+Expr Elements::decoded(const Value& dequantize, const sym::Exprs& index, const Guard& guard) {
+  const int64_t axis = ops::natural_depth_axis(*dequantize);
+  if (dequantize->rank() == 2 && ops::can_pack(*dequantize, axis)) {
+    const PackedWeights weights(dequantize, axis, problem_.target, *this);
+    return loop::convert(weights.element(index[1 - axis], index[axis], guard), dequantize->dtype());
+  }
+  graph::Value& expansion = expansions_[dequantize.get()];
+  if (!expansion) expansion = graph::expand_fully(dequantize, dequantize->inputs);
+  return at(expansion, index, guard);
 }
 
 loop::Buffer Elements::buffer(const Value& node) {

@@ -41,11 +41,13 @@ class Elements {
   loop::Expr padded(const graph::Node& node, const sym::Exprs& index, const loop::Guard& guard);
   loop::Expr concatenated(const graph::Node& node, const sym::Exprs& index, const loop::Guard& guard);
   loop::Expr gathered(const graph::Node& node, const sym::Exprs& index, const loop::Guard& guard);
+  loop::Expr decoded(const graph::Value& dequantize, const sym::Exprs& index, const loop::Guard& guard);
 
   const Problem& problem_;
   loop::Builder& builder_;
   std::unordered_map<const graph::Node*, std::vector<Element>> known_;
   std::unordered_map<const graph::Node*, std::function<loop::Expr()>> definitions_;
+  std::unordered_map<const graph::Node*, graph::Value> expansions_;
   std::vector<std::pair<graph::Value, loop::Buffer>> buffers_;
 };
 

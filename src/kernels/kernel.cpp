@@ -4,6 +4,7 @@
 
 #include "graph/function.h"
 #include "graph/structure.h"
+#include "kernels/packed_weights.h"
 #include "ops/primitives.h"
 
 namespace onefold::kernels {
@@ -16,7 +17,7 @@ bool Problem::is_stored(const graph::Value& node) const {
 
 bool Problem::is_constant(const graph::Value& node) const {
   if (is_stored(node)) return node->is(graph::kConstant);
-  return !node->inputs.empty() && sym::constants(node->shape()) &&
+  return !node->inputs.empty() && !is_compressed_constant(*node) && sym::constants(node->shape()) &&
          std::ranges::all_of(node->inputs, [&](const graph::Value& input) { return is_constant(input); });
 }
 

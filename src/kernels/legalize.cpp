@@ -6,6 +6,7 @@
 #include "graph/function.h"
 #include "graph/structure.h"
 #include "kernels/dot_plan.h"
+#include "kernels/packed_matmul.h"
 #include "ops/fold.h"
 #include "ops/primitives.h"
 #include "ops/shape.h"
@@ -49,6 +50,7 @@ Value legalize(const Problem& problem, const Value& node) {
         node, {prim::convert(node->inputs[0], DType::kF32), prim::convert(node->inputs[1], DType::kF32)});
     return prim::convert(legalize(problem, wide), node->dtype());
   }
+  if (is_packed_matmul(*node)) return node;
   const auto columns = choose_columns(problem, *node);
   const bool has_tiles = columns && (node->dtype() == DType::kF32 || plan_dots(problem, *node, *columns));
   return has_tiles ? node : as_sum_of_products(problem, node);

@@ -12,6 +12,8 @@
 #include "kernels/legalize.h"
 #include "kernels/map.h"
 #include "kernels/narrow.h"
+#include "kernels/packed_matmul.h"
+#include "kernels/packed_weights.h"
 #include "kernels/reduce.h"
 #include "kernels/schedule/generate.h"
 #include "kernels/winograd.h"
@@ -26,6 +28,8 @@ using graph::Values;
 
 // Such a named operator is not expanded.
 bool has_own_kernel(const Value& node) { return has_attention_kernel(*node) || is_winograd(*node); }
+
+bool stays_whole(const Value& node) { return has_own_kernel(node) || is_compressed_constant(*node); }
 
 bool is_anchor(const Value& node) {
   return node->is(prim::kContract) || node->is(prim::kReduce) || has_own_kernel(node);
@@ -43,6 +47,8 @@ std::optional<Kernel> generate(const Problem& problem, const Values& anchors) {
   if (std::ranges::all_of(anchors, [](const Value& anchor) { return anchor->is(prim::kReduce); }))
     return reduce_kernel(problem);
   if (anchors.size() > 1) return std::nullopt;
+  if (anchors[0]->is(prim::kContract) && is_packed_matmul(*anchors[0]))
+    return packed_matmul_kernel(problem, anchors[0]);
   if (is_winograd(*anchors[0])) return winograd_kernel(problem, anchors[0]);
   return anchors[0]->is(prim::kContract) ? contract_kernel(problem, anchors[0])
                                          : attention_kernel(problem, anchors[0]);
@@ -78,7 +84,7 @@ class Lowering {
     if (is_scheduled(*node))
       return lower_scheduled(*node, inputs, target_, std::bind_front(&Lowering::add_launch, this));
     const Value expanded =
-        graph::expand_fully(graph::with_inputs(node, std::move(inputs)), stored_, has_own_kernel);
+        graph::expand_fully(graph::with_inputs(node, std::move(inputs)), stored_, stays_whole);
     Value root = legalize_anchors({expanded, stored_, target_});
     for (const Value& tensor : tensors_in(root)) materialize(tensor);
     return root;

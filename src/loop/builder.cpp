@@ -128,7 +128,11 @@ Buffer Builder::alias(std::string_view name, Buffer buffer, sym::Expr offset, Gu
 }
 
 Buffer Builder::words(std::string_view name, Buffer buffer, sym::Expr offset) {
-  Buffer alias = std::make_shared<const BufferNode>(BufferNode{unique_name(name), DType::kU32});
+  return reinterpret(name, std::move(buffer), std::move(offset), DType::kU32);
+}
+
+Buffer Builder::reinterpret(std::string_view name, Buffer buffer, sym::Expr offset, DType dtype) {
+  Buffer alias = std::make_shared<const BufferNode>(BufferNode{unique_name(name), dtype});
   block_.push_back(
       {.kind = Stmt::Kind::kAlias, .index = std::move(offset), .buffer = std::move(buffer), .alias = alias});
   return alias;

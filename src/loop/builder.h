@@ -39,7 +39,8 @@ class Builder {
   void store(Buffer buffer, sym::Expr offset, Expr value, Guard guard = {});
   Buffer alias(std::string_view name, Buffer buffer, sym::Expr offset, Guard guard = {},
                Buffer fallback = {});
-  // The memory from buffer[offset] on, as uint32.
+  // The memory from buffer[offset] on, as another type or as uint32.
+  Buffer reinterpret(std::string_view name, Buffer buffer, sym::Expr offset, DType dtype);
   Buffer words(std::string_view name, Buffer buffer, sym::Expr offset);
   // The form is kBytes or kBfloat16.
   void matrix_product(DotForm form, Buffer sums, Buffer a, Buffer b, sym::Expr words);

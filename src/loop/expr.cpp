@@ -106,7 +106,8 @@ Expr scale(Expr x, Expr exponent) {
 }
 
 std::string_view name(DotForm form) {
-  constexpr std::array<std::string_view, 4> kNames{"bytes", "small bytes", "shorts", "bfloat16"};
+  constexpr std::array<std::string_view, 5> kNames{"bytes", "byte pairs", "small bytes", "shorts",
+                                                   "bfloat16"};
   return kNames[static_cast<size_t>(form)];
 }
 

@@ -10,6 +10,7 @@
 #include "graph/function.h"
 #include "graph/structure.h"
 #include "ops/convert_dense.h"
+#include "ops/packed_weights.h"
 #include "ops/primitives.h"
 #include "ops/reference.h"
 #include "ops/results.h"
@@ -255,11 +256,20 @@ Array compute(const Value& root, std::byte* destination) {
 }  // namespace
 
 Tensor fold(const Value& root) {
+  if (root->is(kPackedWeights)) {
+    Tensor words(root->dtype(), values_of(root->shape(), {}));
+    write_packed_weights(*root, words.bytes().mutable_data());
+    return words;
+  }
   if (const Tensor* value = graph::constant_value(root)) return *value;
   return dense(compute(root, nullptr));
 }
 
 void fold_into(const Value& root, std::byte* destination) {
+  if (root->is(kPackedWeights)) {
+    write_packed_weights(*root, destination);
+    return;
+  }
   const Array result = compute(root, destination);
   if (result.start() == destination) return;
   const size_t size = element_count(result.shape) * byte_size(result.dtype);

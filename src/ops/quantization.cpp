@@ -1,5 +1,7 @@
 #include "ops/quantization.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "ops/elementwise.h"
 #include "ops/rules.h"
@@ -12,7 +14,7 @@ using prim::map;
 using enum scalar::Op;
 
 Value expand_dequantize(Call& call) {
-  require_inputs(call, call.inputs.size() > 2 ? 3 : 2);
+  require_inputs(call, std::clamp<size_t>(call.inputs.size(), 2, 4));
   const int64_t bits = call.attrs.get<int64_t>("bits");
   const Value x = bits == 0 ? call.inputs[0] : unpacked(call.inputs[0], bits);
   if (!is_integer(x->dtype())) throw InvalidModel("expected integers, not {}", x->type.str());
@@ -28,7 +30,12 @@ Value expand_dequantize(Call& call) {
     centred = map(kSubtract, {converted(x, exact),
                               for_each_element(call, converted(zero_point, exact), x->shape(), grouping)});
   }
-  return converted(map(kMultiply, {converted(centred, scale->dtype()), scale}), call.inputs[1]->dtype());
+  Value real = map(kMultiply, {converted(centred, scale->dtype()), scale});
+  if (call.inputs.size() > 3) {
+    require_same_dtype(call.inputs[1], call.inputs[3]);
+    real = map(kAdd, {real, for_each_element(call, widened(call.inputs[3]), x->shape(), grouping)});
+  }
+  return converted(real, call.inputs[1]->dtype());
 }
 
 }  // namespace
@@ -37,17 +44,23 @@ const graph::Op kDequantize{
     .name = "dequantize",
     .kind = graph::OpKind::kInjective,
     .expand = expand_dequantize,
-    .signature = "x, scale, zero_point?; axis: int = 0, block: int = 0, bits: int = 0",
+    .signature =
+        "x, scale, zero_point?, offset?; axis: int = 0, block: int = 0, bits: int = 0, "
+        "int8_activations?: flag, fused?: flag",
     .summary =
-        "(x - zero_point) * scale, per tensor, along `axis`, or per block along it. With `bits`, each byte "
-        "of x "
-        "holds several numbers of the last axis, the first one lowest."};
+        "(x - zero_point) * scale + offset, per tensor, along `axis`, or per block along it. With `bits`, "
+        "the last axis of x holds a stream of such numbers, lowest bit first."};
 
 Value dequantize(Value x, Value scale, Value zero_point, Grouping grouping, int64_t bits) {
   Values inputs{std::move(x), std::move(scale)};
   if (zero_point) inputs.push_back(std::move(zero_point));
   return make(kDequantize, std::move(inputs),
               {{"axis", grouping.axis}, {"bits", bits}, {"block", grouping.block}});
+}
+
+Value permitting_int8_activations(const Value& dequantize) {
+  return graph::remake(dequantize, dequantize->inputs,
+                       dequantize->attrs.with("int8_activations", int64_t{1}));
 }
 
 Value for_each_element(Call& call, const Value& parameter, const Shape& shape, Grouping grouping) {
@@ -72,18 +85,26 @@ Value for_each_element(Call& call, const Value& parameter, const Shape& shape, G
 }
 
 Value unpacked(const Value& bytes, int64_t bits) {
-  if (bits != 2 && bits != 4 && bits != 8)
-    throw InvalidModel("packed numbers have 2, 4 or 8 bits, not {}", bits);
+  if (bits < 2 || bits > 8) throw InvalidModel("packed numbers have 2 to 8 bits, not {}", bits);
   if (bytes->dtype() != DType::kU8 || bytes->rank() == 0)
     throw InvalidModel("packed numbers lie along an axis of uint8, not in {}", bytes->type.str());
   if (bits == 8) return bytes;
-  const int64_t per_byte = 8 / bits;
   Shape shape = bytes->shape();
-  shape.back() = shape.back() * per_byte;
-  sym::Exprs index = sym::axes(shape);
-  const Value shifts = prim::iota(DType::kU8, shape, sym::mod(index.back(), per_byte) * bits);
-  index.back() = sym::floor_div(index.back(), per_byte);
-  const Value shifted = map(kRightShift, {prim::view(bytes, shape, std::move(index)), shifts});
+  shape.back() = sym::floor_div(shape.back() * 8, bits);
+  const sym::Expr first_bit = sym::axes(shape).back() * bits;
+  const auto byte_of = [&](const sym::Expr& bit) {
+    sym::Exprs index = sym::axes(shape);
+    index.back() = sym::floor_div(bit, 8);
+    return prim::view(bytes, shape, std::move(index));
+  };
+  const sym::Expr shift = sym::mod(first_bit, 8);
+  Value shifted = map(kRightShift, {byte_of(first_bit), prim::iota(DType::kU8, shape, shift)});
+  // Where a number lies within one byte, this adds only bits that the mask drops.
+  if (8 % bits != 0) {
+    const Value rest =
+        map(kLeftShift, {byte_of(first_bit + bits - 1), prim::iota(DType::kU8, shape, 8 - shift)});
+    shifted = map(kOr, {shifted, rest});
+  }
   return map(kAnd, {shifted, literal(DType::kU8, (1 << bits) - 1)});
 }
 

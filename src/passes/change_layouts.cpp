@@ -9,6 +9,7 @@
 
 #include "ops/convolution.h"
 #include "ops/normalization.h"
+#include "ops/quantization.h"
 #include "ops/reduction.h"
 #include "ops/shape.h"
 #include "passes/conv_layout.h"
@@ -123,6 +124,10 @@ class LayoutRewriter {
           .with("strides", permuted(attrs.get<Ints>("strides"), inverse));
     }
     if (node.is(ops::kUpsample)) return attrs.with("scales", permuted(attrs.get<Ints>("scales"), inverse));
+    const auto is_scalar = [](const Value& parameter) { return parameter->rank() == 0; };
+    if (node.is(ops::kDequantize) && attrs.get<int64_t>("bits") == 0 &&
+        std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_scalar))
+      return attrs;
     const bool takes_vector = node.is(ops::kTake) && node.inputs[1]->rank() == 1;
     if (node.is(ops::kBatchNorm) || node.is(ops::kBiasAdd) || takes_vector)
       return attrs.with("axis", perm[attrs.get<int64_t>("axis")]);

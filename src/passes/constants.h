@@ -10,6 +10,10 @@ graph::Value folded(const graph::Value& expression);
 // The same for a node whose inputs are all constants; any other stays.
 graph::Value folded_if_constant(const graph::Value& node);
 
+bool has_symbolic_attribute(const graph::Node& node);
+// Whether a few nodes of constant sizes compute it from constants alone.
+bool is_constant_expression(const graph::Value& value);
+
 bool all_elements(const graph::Value& constant, bool (*holds)(double));
 bool is_finite(const graph::Value& constant);
 

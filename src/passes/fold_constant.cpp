@@ -8,6 +8,7 @@
 #include "graph/structure.h"
 #include "ops/fold.h"
 #include "ops/quantization.h"
+#include "passes/constants.h"
 #include "passes/standard.h"
 
 namespace onefold::passes {
@@ -33,20 +34,6 @@ double elements(const graph::Type& type) {
   }
   for (const graph::Type& field : type.fields) count += elements(field);
   return count;
-}
-
-bool has_symbolic_attribute(const Node& node) {
-  for (const auto& [key, value] : node.attrs.entries()) {
-    const auto* list = std::get_if<sym::Exprs>(&value);
-    if (list == nullptr) continue;
-    bool found = false;
-    for (const sym::Expr& e : *list) {
-      sym::for_each_variable(
-          e, [&](const sym::AtomPtr& atom) { found |= atom->kind == sym::Atom::Kind::kSymbol; });
-    }
-    if (found) return true;
-  }
-  return false;
 }
 
 bool is_worth_folding(const Node& node, double all_constants) {

@@ -53,6 +53,13 @@ Pass fast_math_transform();
 Pass alter_op_layout();
 // At level 3, marks the convolutions that Winograd's method would finish sooner.
 Pass select_winograd();
+// Compresses the constant weights of matmuls and embedding tables. It runs only on request.
+Pass quantize_weights();
+// Turns convolutions and matmuls of dequantized bytes into integer ones.
+Pass use_integer_products();
+// Make a dequantize part of the kernel of each take, or each matmul, that reads it.
+Pass fuse_dequantize_take();
+Pass fuse_dequantize_matmul();
 // Groups operators into primitive functions. The inside of a composite function is fused by itself.
 Pass fuse_ops();
 Pass defuse_ops();

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 # The inputs whose element type is not that of the others.
 _MASKS = frozenset({"condition", "keep"})
 _POSITIONS = frozenset({"indices", "coordinates"})
+_REALS = frozenset({"scale", "offset"})  # Of a dequantize.
 _DEEPEST_TUPLE = 64
 
 
@@ -117,8 +118,14 @@ def _operands(names: Sequence[str], inputs: Sequence[Any]) -> Sequence[Value]:
     roles = [names[min(i, len(names) - 1)] if names else "" for i in range(len(inputs))]
     apart = {i: as_condition(inputs[i]) for i, role in enumerate(roles) if role in _MASKS}
     apart |= {i: as_value(inputs[i]) for i, role in enumerate(roles) if role in _POSITIONS}
+    if "zero_point" in names:
+        apart |= {i: _as_real(inputs[i]) for i, role in enumerate(roles) if role in _REALS}
     alike = iter(as_values([operand for i, operand in enumerate(inputs) if i not in apart]))
     return [apart[i] if i in apart else next(alike) for i in range(len(inputs))]
+
+
+def _as_real(operand: object) -> Value:
+    return as_value(operand, "float32" if isinstance(operand, int) else None)
 
 
 def _normalise_axes(attrs: dict[str, Any], first: Value) -> None:

@@ -202,8 +202,8 @@ def cos(x: Operand) -> Value:
 def cosh(x: Operand) -> Value:
     """Element by element."""
 
-def dequantize(x: Operand, scale: Operand, zero_point: Operand | None = None, *, axis: int = 0, block: int = 0, bits: int = 0) -> Value:
-    """(x - zero_point) * scale, per tensor, along `axis`, or per block along it. With `bits`, each byte of x holds several numbers of the last axis, the first one lowest."""
+def dequantize(x: Operand, scale: Operand, zero_point: Operand | None = None, offset: Operand | None = None, *, axis: int = 0, block: int = 0, bits: int = 0, int8_activations: bool | None = None, fused: bool | None = None) -> Value:
+    """(x - zero_point) * scale + offset, per tensor, along `axis`, or per block along it. With `bits`, the last axis of x holds a stream of such numbers, lowest bit first."""
 
 def dims(shape: Sequence[int], values: ShapeLike, *, dtype: DTypeLike = "int64") -> Value:
     """A small tensor whose elements are sizes, in row-major order."""

@@ -1,6 +1,7 @@
 // Operators on integers that stand for real numbers. Their sums of products are exact.
 #include "onnx/operators/quantization.h"
 
+#include "graph/structure.h"
 #include "onnx/element_type.h"
 #include "onnx/operators/matmul.h"
 #include "onnx/operators/window.h"
@@ -105,7 +106,7 @@ Values qlinear_conv(Node& node) {
 
 // Each of the N rows of the weights holds K packed numbers, padded to whole blocks.
 Value matmul_n_bits(Node& node, const Value& a) {
-  node.ignore({"accuracy_level"});  // It allows less precision than ours.
+  constexpr int64_t kInt8Level = 4;  // The levels below it allow 16-bit floats, which would gain nothing.
   const int64_t depth = node.integer("K");
   const int64_t rows = node.integer("N");
   const int64_t bits = node.integer("bits", 4);
@@ -123,8 +124,9 @@ Value matmul_n_bits(Node& node, const Value& a) {
                      ? by_row(3, blocks)
                      : section(ops::unpacked(by_row(3, sym::ceil_div(blocks * bits, 8)), bits), 1, 0, blocks);
   }
-  const Value weights = ops::dequantize(by_row(1, blocks * (block / 8) * bits), widen(by_row(2, blocks)),
-                                        zero_point, {.axis = 1, .block = block}, bits);
+  Value weights = ops::dequantize(by_row(1, blocks * (block / 8) * bits), widen(by_row(2, blocks)),
+                                  zero_point, {.axis = 1, .block = block}, bits);
+  if (node.integer("accuracy_level", 0) == kInt8Level) weights = ops::permitting_int8_activations(weights);
   const Value product = product_of(a, section(weights, 1, 0, depth), false, true);
   if (!node.has_input(5)) return product;
   return product + along_axis(node, widen(node.input(5)), product, product->rank() - 1);
@@ -184,7 +186,10 @@ Value integer_product(Node& node, const Value& a_bytes, const Value& a_zero, con
   const int64_t b_axis = std::max<int64_t>(b_bytes->rank() - 2, 0);
   const auto b_of = [&](const Value& bytes) { return centred(bytes, b_zero, bytes->rank() - 1); };
   const int64_t depth = b_bytes->shape()[b_axis].constant().value_or(0);
-  if (depth == 0 || depth > kExactDepth * kMostSections)
+  // UseIntegerProducts gives constant weights a kernel of their own.
+  const bool has_weights = b_bytes->is(graph::kConstant) && b_bytes->rank() == 2 &&
+                           (!a_zero || a_zero->rank() == 0) && (!b_zero || b_zero->is(graph::kConstant));
+  if (has_weights || depth == 0 || depth > kExactDepth * kMostSections)
     return product_of(as_type(a, DType::kI32), as_type(b_of(b_bytes), DType::kI32), false, false);
 
   node.checks().require_equal(a->shape().back(), depth, "the inner sizes");

@@ -1,4 +1,4 @@
-#include "driver/parallel.h"
+#include "base/parallel.h"
 
 #include <algorithm>
 #include <atomic>
@@ -7,7 +7,7 @@
 
 #include "base/cpu.h"
 
-namespace onefold::driver {
+namespace onefold {
 
 void parallel_for(size_t count, const std::function<void(size_t)>& job) {
   std::atomic<size_t> next = 0;
@@ -26,4 +26,4 @@ void parallel_for(size_t count, const std::function<void(size_t)>& job) {
   for (std::future<void>& worker : workers) worker.get();
 }
 
-}  // namespace onefold::driver
+}  // namespace onefold
