@@ -36,7 +36,9 @@ Json ports_json(const runtime::Program& program, const std::vector<runtime::Port
       const std::optional<int64_t> size = runtime::constant_size(program, dimension.size);
       shape.push_back(size ? Json(*size) : dimension.text);
     }
-    list.push_back(port_json(port.name, name(port.dtype), shape));
+    const std::string type = fmt::format("{}{}{}", port.is_optional != 0 ? "optional " : "",
+                                         port.is_sequence != 0 ? "sequence of " : "", name(port.dtype));
+    list.push_back(port_json(port.name, type, shape));
   }
   return list;
 }

@@ -78,7 +78,7 @@ class HeaderParser {
     header.big_endian = accept(">");
     for (const std::string_view order : {"<", "|", "="}) accept(order);
     const std::string_view code = rest_.substr(0, rest_.find_first_of("'\""));
-    const auto* const found = std::ranges::find(kTypeCodes, code);
+    const auto* const found = std::ranges::find(kTypeCodes, code == "V1" || code == "f1" ? "u1" : code);
     if (found == kTypeCodes.end()) {
       throw InvalidInput("its element type is '{}', and a tensor holds booleans, integers or floats", code);
     }
@@ -145,9 +145,10 @@ Tensor parse_npy(const Bytes& file) {
 std::string format_npy(const Tensor& tensor) {
   std::string sizes;
   for (const int64_t size : tensor.shape()) sizes += fmt::format("{}, ", size);
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                   byte_size(tensor.dtype()) == 1 ? '|' : '<',
-                                   kTypeCodes.at(static_cast<size_t>(tensor.dtype())), sizes);
+  std::string header = fmt::format(
+      "{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+      byte_size(tensor.dtype()) == 1 ? '|' : '<',
+      is_narrow(tensor.dtype()) ? "V1" : kTypeCodes.at(static_cast<size_t>(tensor.dtype())), sizes);
   // Spaces and a newline bring the data to a multiple of 64 bytes.
   header.append(63 - ((kLengthOffset + 2 + header.size()) % 64), ' ') += '\n';
   std::string file(kMagic);

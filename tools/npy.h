@@ -1,4 +1,5 @@
 // NumPy's .npy format. Two-byte void, which is how NumPy saves ml_dtypes.bfloat16, stands for bfloat16.
+// The format cannot tell the narrow types apart: they are written as one-byte void, and read as uint8.
 #pragma once
 
 #include <string>

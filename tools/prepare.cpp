@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "console.h"
 #include "random_inputs.h"
+#include "runtime/port_values.h"
 #include "tensor_files.h"
 
 namespace onefold::cli {
@@ -42,6 +43,7 @@ Prepared prepare_model(const Arguments& arguments) {
 
 std::vector<Tensor> prepare_inputs(const Arguments& arguments, const Prepared& prepared,
                                    const runtime::Model& model) {
+  runtime::require_tensor_ports(model.program());
   runtime::NamedTensors tensors;
   if (!arguments.inputs_archive.empty()) tensors = read_npz(arguments.inputs_archive);
   for (const std::string& assignment : arguments.input_files) {
@@ -49,7 +51,13 @@ std::vector<Tensor> prepare_inputs(const Arguments& arguments, const Prepared& p
     tensors[assignment.substr(0, length)] = read_npy(assignment.substr(length + 1));
   }
   if (arguments.random) add_random_inputs(model.program(), prepared.input_pins, arguments.seed, tensors);
-  return model.arrange(tensors);
+  std::vector<Tensor> inputs = model.arrange(tensors);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const DType wanted = model.program().inputs[i].dtype;
+    if (is_narrow(wanted) && inputs[i].dtype() == DType::kU8)
+      inputs[i] = Tensor(wanted, inputs[i].shape(), inputs[i].bytes());
+  }
+  return inputs;
 }
 
 Json parse_stored(const std::string& text) {

@@ -63,8 +63,9 @@ Tensor random_tensor(DType dtype, Ints shape, std::mt19937_64& generator) {
   Tensor tensor(dtype, std::move(shape));
   for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
     const auto bits = static_cast<int64_t>(generator());
-    tensor.set(i, is_float(dtype) ? Number::from_double(dtype, static_cast<double>(bits >> 40) * 0x1p-23)
-                                  : Number::from_int(dtype, bits & 1));
+    tensor.set(i, is_float(dtype) || is_narrow_float(dtype)
+                      ? Number::from_double(dtype, static_cast<double>(bits >> 40) * 0x1p-23)
+                      : Number::from_int(dtype, bits & 1));
   }
   return tensor;
 }

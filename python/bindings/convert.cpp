@@ -22,7 +22,7 @@ nb::dlpack::dtype dlpack_type(DType type) {
 }
 
 std::optional<DType> our_type(nb::dlpack::dtype type, DType likely) {
-  if (type == dlpack_type(likely)) return likely;
+  if (!is_narrow(likely) && type == dlpack_type(likely)) return likely;
   for (int i = 0; i <= static_cast<int>(DType::kF64); ++i) {
     if (type == dlpack_type(static_cast<DType>(i))) return static_cast<DType>(i);
   }
@@ -43,10 +43,12 @@ struct View {
     return View{std::move(array), *dtype};
   }
 
-  // NumPy cannot export bfloat16, so such an array comes as its bits.
-  static std::optional<View> of_bfloat16(nb::handle value) {
-    std::optional<View> view = of(array_helper("bfloat16_bits")(value), DType::kU16);
-    if (view) view->dtype = DType::kBF16;
+  // NumPy cannot export the types of ml_dtypes, so such an array comes as its bits.
+  static std::optional<View> of_bits(nb::handle value) {
+    const nb::object found = array_helper("bits_and_type")(value);
+    if (found.is_none()) return std::nullopt;
+    std::optional<View> view = of(found[0], DType::kU8);
+    if (view) view->dtype = parse_dtype(from_text(found[1])).value_or(view->dtype);
     return view;
   }
 
@@ -72,14 +74,15 @@ struct View {
 
 template <typename... Access>
 nb::object shared_array(const Tensor& tensor) {
-  const bool bfloat16 = tensor.dtype() == DType::kBF16;
+  DType plain = tensor.dtype();
+  if (plain == DType::kBF16) plain = DType::kU16;
+  if (is_narrow(plain)) plain = DType::kU8;
   const nb::capsule owner(new Bytes(tensor.bytes()),
                           [](void* bytes) noexcept { delete static_cast<Bytes*>(bytes); });
   const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
-  nb::object array = nb::cast(
-      nb::ndarray<nb::numpy, Access...>(tensor.bytes().mutable_data(), shape.size(), shape.data(), owner,
-                                        nullptr, dlpack_type(bfloat16 ? DType::kU16 : tensor.dtype())));
-  return bfloat16 ? array_helper("as_bfloat16")(array) : array;
+  nb::object array = nb::cast(nb::ndarray<nb::numpy, Access...>(
+      tensor.bytes().mutable_data(), shape.size(), shape.data(), owner, nullptr, dlpack_type(plain)));
+  return plain == tensor.dtype() ? array : array_helper("from_bits")(array, to_text(name(tensor.dtype())));
 }
 
 }  // namespace
@@ -97,7 +100,7 @@ std::string from_text(nb::handle text) {
 
 Tensor input_tensor(nb::handle value, const runtime::Port& port) {
   auto view = View<Readable>::of(value, port.dtype);
-  if (!view) view = View<Readable>::of_bfloat16(value);
+  if (!view) view = View<Readable>::of_bits(value);
   if (!view) {
     const nb::object plain =
         array_helper("plain_array")(value, to_text(port.name), to_text(name(port.dtype)));
@@ -107,9 +110,31 @@ Tensor input_tensor(nb::handle value, const runtime::Port& port) {
   return view->is_dense() ? view->borrow() : view->copy();
 }
 
+Object input_object(nb::handle value, const runtime::Port& port) {
+  if (port.is_tensor()) return input_tensor(value, port);
+  if (port.is_optional != 0 && value.is_none()) return make_compound({});
+  if (port.is_sequence == 0) return make_compound({input_tensor(value, port)});
+  if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value))
+    throw InvalidInput("input '{}' is a sequence, and takes a list of tensors", port.name);
+  Objects items;
+  for (const nb::handle item : value) items.emplace_back(input_tensor(item, port));
+  const CompoundPtr sequence = make_compound(std::move(items));
+  return port.is_optional != 0 ? make_compound({sequence}) : sequence;
+}
+
+nb::object from_object(const Object& value, const runtime::Port& port) {
+  if (port.is_optional != 0 && as_compound(value).items.empty()) return nb::none();
+  const Object& held = port.is_optional != 0 ? as_compound(value).items[0] : value;
+  if (port.is_sequence == 0) return to_array(as_tensor(held));
+  nb::list arrays;
+  for (const Object& item : as_compound(held).items) arrays.append(to_array(as_tensor(item)));
+  return arrays;
+}
+
 Tensor output_buffer(nb::handle value, const runtime::Port& port) {
+  if (!port.is_tensor()) throw InvalidInput("output '{}' is not a tensor, and takes no buffer", port.name);
   auto view = View<Writable>::of(value, port.dtype);
-  if (!view) view = View<Writable>::of_bfloat16(value);
+  if (!view) view = View<Writable>::of_bits(value);
   if (!view || !view->is_dense()) {
     throw InvalidInput(
         "the buffer for output '{}' must be a writable, contiguous array of {} in native byte order",

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/tensor.h"
+#include "base/object.h"
 #include "runtime/program.h"
 
 namespace onefold::python {
@@ -21,6 +21,10 @@ std::string from_text(nb::handle text);
 // These borrow the object's memory where they can, and keep it alive. They throw InvalidInput.
 Tensor input_tensor(nb::handle value, const runtime::Port& port);
 Tensor output_buffer(nb::handle value, const runtime::Port& port);
+
+// A list stands for a sequence, and None for an empty optional.
+Object input_object(nb::handle value, const runtime::Port& port);
+nb::object from_object(const Object& value, const runtime::Port& port);
 
 // A NumPy array that shares the tensor's storage.
 nb::object to_array(const Tensor& tensor);

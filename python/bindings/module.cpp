@@ -10,6 +10,7 @@
 #include "driver/open.h"
 #include "driver/source.h"
 #include "gil.h"
+#include "onnx/table.h"
 #include "passes.h"
 #include "runtime/model.h"
 #include "runtime/sizes.h"
@@ -125,7 +126,8 @@ nb::list describe_ports(const runtime::Program& program, const std::vector<runti
       const std::optional<int64_t> size = runtime::constant_size(program, dimension.size);
       shape.append(size ? nb::cast(*size) : to_text(dimension.text));
     }
-    list.append(nb::make_tuple(to_text(port.name), to_text(name(port.dtype)), nb::tuple(shape)));
+    list.append(nb::make_tuple(to_text(port.name), to_text(name(port.dtype)), nb::tuple(shape),
+                               port.is_sequence != 0, port.is_optional != 0));
   }
   return list;
 }
@@ -133,21 +135,22 @@ nb::list describe_ports(const runtime::Program& program, const std::vector<runti
 // `buffers` is empty, or has an array or None for each output.
 nb::tuple run(const Model& model, const nb::tuple& values, const nb::tuple& buffers) {
   const runtime::Program& program = model.program();
-  std::vector<Tensor> inputs(values.size());  // Model::run refuses a wrong number of them.
+  Objects inputs(values.size());  // The model refuses a wrong number of them.
   for (size_t i = 0; i < std::min(inputs.size(), program.inputs.size()); ++i) {
-    inputs[i] = input_tensor(values[i], program.inputs[i]);
+    inputs[i] = input_object(values[i], program.inputs[i]);
   }
   std::vector<std::optional<Tensor>> out(buffers.size());
   for (size_t i = 0; i < out.size(); ++i) {
     if (!buffers[i].is_none()) out[i] = output_buffer(buffers[i], program.outputs.at(i));
   }
-  const std::vector<Tensor> outputs = [&] {
+  const Objects outputs = [&] {
     const WithoutGil released;
-    return model.run(inputs, {.out = out});
+    return model.run_objects(inputs, {.out = out});
   }();
   nb::list results;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    results.append(i < out.size() && out[i] ? nb::object(buffers[i]) : to_array(outputs[i]));
+    results.append(i < out.size() && out[i] ? nb::object(buffers[i])
+                                            : from_object(outputs[i], program.outputs[i]));
   }
   return nb::tuple(results);
 }
@@ -162,6 +165,13 @@ void save(const Model& model, nb::handle path) {
   const std::string name = from_text(path);
   const WithoutGil released;
   write_file(name, model.fold().file.view());
+}
+
+nb::list onnx_operators() {
+  nb::list list;
+  for (const onnx::Row& row : onnx::first_rows())
+    list.append(nb::make_tuple(to_text(row.domain), to_text(row.name), row.since));
+  return list;
 }
 
 void define(nb::module_& module) {
@@ -182,6 +192,7 @@ void define(nb::module_& module) {
   module.def("compile", compile);
   module.def("compile_module", compile_module);
   module.def("load", load);
+  module.def("onnx_operators", onnx_operators);
 
   nb::module_ ir = module.def_submodule("ir");
   ir.def("read_module", read_module);

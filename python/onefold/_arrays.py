@@ -7,21 +7,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import InvalidInput, brief
+from ._errors import InvalidInput, Unsupported, brief
+
+# NumPy lacks these. They come from the package ml_dtypes, which nothing else needs.
+_EXTRA_TYPES = frozenset(
+    ["bfloat16", "int2", "int4", "uint2", "uint4", "float4_e2m1fn", "float6_e2m3fn", "float6_e3m2fn"]
+    + [f"float8_{kind}" for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")]
+)
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    return np.dtype(importlib.import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
+    if name not in _EXTRA_TYPES:
+        return np.dtype(name)
+    try:
+        found: np.dtype[Any] = np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+    except (ImportError, AttributeError):
+        raise Unsupported(f"arrays of {name} need a package: pip install 'ml_dtypes>=0.5'") from None
+    return found
 
 
-def as_bfloat16(bits: NDArray[np.uint16]) -> NDArray[Any]:
-    return bits.view(numpy_dtype("bfloat16"))
+def from_bits(bits: NDArray[Any], name: str) -> NDArray[Any]:
+    return bits.view(numpy_dtype(name))
 
 
-def bfloat16_bits(value: object) -> NDArray[np.uint16] | None:
-    """A view of a NumPy bfloat16 array or scalar, and None for anything else."""
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.name == "bfloat16":
-        return np.asarray(value).view(np.uint16)
+def bits_and_type(value: object) -> tuple[NDArray[Any], str] | None:
+    """A view of an array or scalar of one of the extra types, and None for anything else."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.name in _EXTRA_TYPES:
+        return np.asarray(value).view(f"u{value.itemsize}"), value.dtype.name
     return None
 
 
@@ -33,7 +45,7 @@ def plain_array(value: object, name: str, wanted: str) -> NDArray[Any]:
             array = np.asarray(value, numpy_dtype(wanted))
     except (TypeError, ValueError, OverflowError, RuntimeError) as error:
         raise InvalidInput(f"input '{name}' cannot be read as a tensor of {wanted}: {error}") from None
-    if array.dtype.kind not in "biuf" or array.itemsize > 8:
+    if array.dtype.name in _EXTRA_TYPES or not _is_ours(array.dtype):
         came = f"an array of {array.dtype}" if hasattr(value, "dtype") else f"a {type(value).__name__}"
         raise InvalidInput(f"input '{name}' is {came}, but the model wants a tensor of {wanted}")
     return np.array(array, array.dtype.newbyteorder("="), order="C")
@@ -41,17 +53,17 @@ def plain_array(value: object, name: str, wanted: str) -> NDArray[Any]:
 
 def _holds_kind(wanted: str, array: NDArray[Any]) -> bool:
     kinds = {"b": "b", "i": "biu", "u": "biu", "f": "biuf"}.get(numpy_dtype(wanted).kind, "")
-    return bool(kinds) and (array.size == 0 or array.dtype.kind in kinds)
+    return wanted not in _EXTRA_TYPES and (array.size == 0 or array.dtype.kind in kinds)
 
 
 def _is_ours(dtype: np.dtype[Any]) -> bool:
-    return dtype.name == "bfloat16" or (
+    return dtype.name in _EXTRA_TYPES or (
         dtype.kind in "biuf" and dtype.itemsize <= 8 and "float8" not in dtype.name
     )
 
 
 def dtype_name(dtype: Any) -> str:
-    if isinstance(dtype, str) and dtype == "bfloat16":
+    if isinstance(dtype, str) and dtype in _EXTRA_TYPES:
         return dtype
     if isinstance(dtype, str | type | np.dtype):
         with contextlib.suppress(TypeError, ValueError, SyntaxError):

@@ -16,11 +16,16 @@ from ._errors import InvalidInput
 
 @dataclass(frozen=True)
 class Port:
-    """An input or an output. A size is a number, or the name or formula of a symbolic size."""
+    """An input or an output. A size is a number, or the name or formula of a symbolic size.
+
+    A sequence is a list of such tensors. An optional is its tensor or its list, or else None.
+    """
 
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int | str, ...]
+    is_sequence: bool = False
+    is_optional: bool = False
 
 
 class Model:
@@ -28,8 +33,8 @@ class Model:
 
     def __init__(self, core: _core.Model) -> None:
         self._core = core
-        self._inputs = tuple(Port(name, numpy_dtype(dtype), shape) for name, dtype, shape in core.inputs())
-        self._outputs = tuple(Port(name, numpy_dtype(dtype), shape) for name, dtype, shape in core.outputs())
+        self._inputs = tuple(Port(port[0], numpy_dtype(port[1]), *port[2:]) for port in core.inputs())
+        self._outputs = tuple(Port(port[0], numpy_dtype(port[1]), *port[2:]) for port in core.outputs())
         self._input_names = dict.fromkeys(port.name for port in self._inputs).keys()
         # Of outputs that share a name, the last stands for all.
         self._output_positions = {port.name: i for i, port in enumerate(self._outputs)}
@@ -55,6 +60,7 @@ class Model:
         if not hasattr(inputs, "keys"):
             raise InvalidInput(f"run takes a dict of inputs by name, and was given {type(inputs).__name__}")
         if inputs.keys() != self._input_names:
+            inputs = {**{port.name: None for port in self._inputs if port.is_optional}, **inputs}
             self._core.check_input_names(inputs.keys())
         values = tuple([inputs[name] for name in self._input_names])
         results = self._core.run(values, () if out is None else self._buffers(out))
@@ -88,5 +94,11 @@ class Model:
         return tuple(buffers)
 
 
+def _type_of(port: Port) -> str:
+    text = f"{port.dtype}[{', '.join(map(str, port.shape))}]"
+    text = f"sequence<{text}>" if port.is_sequence else text
+    return f"optional<{text}>" if port.is_optional else text
+
+
 def _signature(ports: tuple[Port, ...]) -> str:
-    return ", ".join(f"{port.name}: {port.dtype}[{', '.join(map(str, port.shape))}]" for port in ports)
+    return ", ".join(f"{port.name}: {_type_of(port)}" for port in ports)

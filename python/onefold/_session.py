@@ -16,7 +16,14 @@ from ._session_options import SessionOptions
 from ._sources import ModelSource, source_of
 
 _PROVIDER = "CPUExecutionProvider"
-_TYPE_NAMES = {"float32": "float", "float64": "double"}
+_TYPE_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "float4_e2m1fn": "float4e2m1",
+    "float6_e2m3fn": "float6e2m3",
+    "float6_e3m2fn": "float6e3m2",
+    "float8_e8m0fnu": "float8e8m0",
+}
 
 
 @dataclass(frozen=True)
@@ -116,7 +123,10 @@ class InferenceSession:
             size if isinstance(size, int) else stated or (size if size in names else None)
             for size, stated in zip(port.shape, declared, strict=True)
         ]
-        return NodeArg(port.name, f"tensor({_TYPE_NAMES.get(port.dtype.name, port.dtype.name)})", shape)
+        kind = f"tensor({_TYPE_NAMES.get(port.dtype.name, port.dtype.name.replace('_', ''))})"
+        kind = f"seq({kind})" if port.is_sequence else kind
+        kind = f"optional({kind})" if port.is_optional else kind
+        return NodeArg(port.name, kind, [] if port.is_sequence else shape)
 
 
 def _compile_options(options: SessionOptions, size_names: set[str]) -> dict[str, Any]:

@@ -65,7 +65,6 @@ class Backend(base.Backend):
         values = [inputs[name] for name in names] if isinstance(inputs, Mapping) else inputs
         if len(values) != len(names):
             raise InvalidInput(f"the node has {len(names)} inputs, and was given {len(values)}")
-        # As constants they may also be axes or shapes, which must be known when compiling.
         feed = {name: np.asarray(_as_array(value)) for name, value in zip(names, values, strict=True)}
         graph = helper.make_graph(
             [node],
@@ -80,6 +79,8 @@ class Backend(base.Backend):
 
 
 def _as_array(value: object) -> object:
+    if isinstance(value, list):
+        return [_as_array(item) for item in value]
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
 
 

@@ -8,7 +8,7 @@
 namespace onefold::inline v1 {
 namespace {
 
-static_assert(static_cast<int>(DType::kF64) == static_cast<int>(inner::DType::kF64));
+static_assert(static_cast<int>(DType::kF8E8M0) == static_cast<int>(inner::kLastDType));
 
 inner::Tensor copied(inner::DType dtype, Ints shape, std::string_view bytes) {
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
@@ -40,7 +40,8 @@ void rethrow_public() {
 }
 
 inner::DType inner_dtype(DType dtype) {
-  if (dtype > DType::kF64) throw InvalidInput(fmt::format("{} is no element type", static_cast<int>(dtype)));
+  if (dtype > DType::kF8E8M0)
+    throw InvalidInput(fmt::format("{} is no element type", static_cast<int>(dtype)));
   return static_cast<inner::DType>(dtype);
 }
 

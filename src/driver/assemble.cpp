@@ -9,6 +9,7 @@
 #include "driver/procedures.h"
 #include "driver/size_table.h"
 #include "fusion/fuse_ops.h"
+#include "graph/ports.h"
 #include "graph/sizes.h"
 #include "graph/structure.h"
 #include "ops/primitives.h"
@@ -87,6 +88,35 @@ class WeightTable {
   std::unordered_map<const graph::Node*, std::vector<Weight>> by_source_;
 };
 
+// Gives whether all are tensors. The others must be sequences of tensors, or optionals of either.
+bool check_ports(const graph::Module& module) {
+  using Kind = graph::Type::Kind;
+  bool all_tensors = true;
+  const auto check = [&](const graph::Port& port, bool is_input) {
+    const graph::Type* held = &port.type;
+    for (const Kind kind : {Kind::kOptional, Kind::kSequence}) {
+      if (held->kind == kind) held = held->fields.data();
+    }
+    if (!held->is_tensor()) {
+      throw Unsupported("{} '{}' is {}, not a tensor, a sequence or an optional",
+                        is_input ? "input" : "output", port.name, port.type.str());
+    }
+    all_tensors = all_tensors && port.type.is_tensor();
+    const auto is_named = [](const sym::Expr& size) {
+      return !size.is_constant() && size != graph::unknown_size();
+    };
+    if (is_input && !port.type.is_tensor() && std::ranges::any_of(held->shape, is_named))
+      throw Unsupported("input '{}' is {}, whose sizes must be constant or ?", port.name, port.type.str());
+  };
+  for (const graph::Port& port : graph::inputs_of(module)) check(port, true);
+  for (const graph::Port& port : graph::outputs_of(module)) check(port, false);
+  // The runtime could not tell it from a sequence.
+  const graph::Type& result = module.main()->result->type;
+  if (result.is_tuple() && result.fields.size() == 1 && !result.fields[0].is_tensor())
+    throw Unsupported("the result is {}: return its one field instead", result.str());
+  return all_tensors;
+}
+
 class StageAssembler {
  public:
   StageAssembler(runtime::Stage& stage, Assembly& assembly, WeightTable& weights)
@@ -102,7 +132,7 @@ class StageAssembler {
       stage_.inputs.push_back(port(input->attrs.get<std::string>("name"), input->type, {}));
     }
     const graph::Type& result = function.result->type;
-    for (const graph::Type& type : result.is_tensor() ? std::vector{result} : result.fields) {
+    for (const graph::Type& type : result.is_tuple() ? result.fields : std::vector{result}) {
       const size_t i = stage_.outputs.size();
       stage_.outputs.push_back(
           port(i < output_names.size() ? output_names[i] : fmt::format("output_{}", i), type, open_sizes));
@@ -120,10 +150,19 @@ class StageAssembler {
   }
 
  private:
-  runtime::Port port(std::string name, const graph::Type& type, const sym::Exprs& open_sizes) {
-    runtime::Port result{std::move(name), type.dtype, {}};
+  runtime::Port port(std::string name, graph::Type type, const sym::Exprs& open_sizes) {
+    const auto unwrap = [&](graph::Type::Kind kind) {
+      if (type.kind != kind) return false;
+      type = graph::Type(type.fields[0]);
+      return true;
+    };
+    runtime::Port result{.name = std::move(name)};
+    result.is_optional = uint8_t{unwrap(graph::Type::Kind::kOptional)};
+    result.is_sequence = uint8_t{unwrap(graph::Type::Kind::kSequence)};
+    result.dtype = type.dtype;
     for (const sym::Expr& size : type.shape) {
       const bool is_open =
+          (!result.is_tensor() && !size.is_constant()) ||
           std::ranges::any_of(open_sizes, [&](const sym::Expr& open) { return sym::depends_on(size, open); });
       result.shape.push_back(is_open ? runtime::Dimension{sizes_.open(), "?"}
                                      : runtime::Dimension{sizes_.add(size), size.str()});
@@ -192,7 +231,7 @@ sym::Expr bytes_of(const Value& tensor) { return sym::product(tensor->shape()) *
 
 Assembly assemble(const graph::Module& module, const Lower& lower) {
   const graph::FunctionPtr& main = module.main();
-  graph::require_tensor_interface(*main);
+  const bool has_only_tensors = check_ports(module);
   Assembly assembly;
   runtime::Program& program = assembly.program;
   WeightTable weights(assembly);
@@ -205,7 +244,7 @@ Assembly assemble(const graph::Module& module, const Lower& lower) {
                           launch_count);
     launch_count += stage.launches.size();
   };
-  if (plan::is_straight(*main)) {
+  if (has_only_tensors && plan::is_straight(*main)) {
     fill(program, main, module.output_names);
     return assembly;
   }

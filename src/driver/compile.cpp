@@ -33,7 +33,6 @@ void require_entry(const graph::Module& module) {
   std::set<std::string> names;
   for (const auto& [name, type] : graph::inputs_of(module)) {
     if (!names.insert(name).second) throw InvalidModel("the model has two inputs named '{}'", name);
-    if (!type.is_tensor()) throw Unsupported("input '{}' is {}, not a tensor", name, type.str());
   }
 }
 

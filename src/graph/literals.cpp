@@ -45,8 +45,10 @@ std::string name_literal(std::string_view name) {
 
 std::string element_literal(DType dtype, const std::byte* element) {
   const Number number = Number::load(dtype, element);
-  if (!std::isnan(number.as_double())) return number.str();
   const uint64_t bits = bits_of(dtype, element);
+  // Read as a number, it would saturate.
+  if (is_narrow(dtype) && std::isinf(number.as_double())) return fmt::format("{:#x}", bits);
+  if (!std::isnan(number.as_double())) return number.str();
   for (const bool negative : {false, true}) {
     const Tensor plain = Tensor::scalar(Number::from_double(dtype, std::copysign(NAN, negative ? -1 : 1)));
     if (bits_of(dtype, plain.bytes().data()) == bits) return negative ? "-nan" : "nan";

@@ -69,6 +69,7 @@ Expr Elements::compute(const Value& node, const sym::Exprs& index, const Guard& 
     return apply_math(prim::scalar_op(*node), std::move(operands));
   }
   if (node->is(prim::kConvert)) return loop::convert(at(node->inputs[0], index, guard), node->dtype());
+  if (node->is(prim::kBitcast)) return loop::bitcast(at(node->inputs[0], index, guard), node->dtype());
   if (node->is(prim::kView))
     return at(node->inputs[0], map_index(*node, "index", node->shape(), index), guard);
   if (node->is(prim::kIota))

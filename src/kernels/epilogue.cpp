@@ -33,8 +33,8 @@ bool Places::follow(const graph::Value& node) {
     set_view(node, map_index(*node, "inverse", node->inputs[0]->shape(), *index));
     return true;
   }
-  if ((!node->is(prim::kMap) && !node->is(prim::kConvert)) || std::ssize(*index) != node->rank())
-    return false;
+  const bool is_elementwise = node->is(prim::kMap) || node->is(prim::kConvert) || node->is(prim::kBitcast);
+  if (!is_elementwise || std::ssize(*index) != node->rank()) return false;
   set(node, *index);
   return true;
 }

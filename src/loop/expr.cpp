@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "loop/narrow.h"
 
 namespace onefold::loop {
 namespace {
@@ -123,6 +124,7 @@ Expr dot(Expr sums, Expr a, Expr b, DotForm form) {
 Expr convert(Expr x, DType dtype) {
   if (x->dtype == dtype) return x;
   if (x->kind == Kind::kConstant) return constant(x->number.cast(dtype));
+  if (is_narrow(x->dtype) || is_narrow(dtype)) return convert_narrow(x, dtype);
   // 16-bit floats convert to and from float32 only.
   if ((is_half(x->dtype) || is_half(dtype)) && x->dtype != DType::kF32 && dtype != DType::kF32)
     x = convert(x, DType::kF32);
@@ -131,6 +133,9 @@ Expr convert(Expr x, DType dtype) {
 
 Expr bitcast(Expr x, DType dtype) {
   ONEFOLD_CHECK(byte_size(x->dtype) == byte_size(dtype));
+  // In a register a bool is one bit.
+  if (x->dtype == DType::kBool) x = convert(x, DType::kU8);
+  if (dtype == DType::kBool) return convert(bitcast(x, DType::kU8), dtype);
   return finish({.kind = Kind::kBitcast, .dtype = dtype, .operands = {std::move(x)}});
 }
 

@@ -25,11 +25,12 @@ bool read_whole(std::string_view text, T& value, Base... base) {
 }
 
 std::optional<Number> real_from(std::string_view text, bool negative, DType dtype) {
-  // A float32 is rounded once.
+  // A float32 is rounded once. A narrow float is written as the float32 that it equals.
+  const bool is_single = dtype == DType::kF32 || is_narrow(dtype);
   float single = 0;
   double value = 0;
-  if (dtype == DType::kF32 ? !read_whole(text, single) : !read_whole(text, value)) return std::nullopt;
-  if (dtype == DType::kF32) value = single;
+  if (is_single ? !read_whole(text, single) : !read_whole(text, value)) return std::nullopt;
+  if (is_single) value = single;
   return Number::from_double(dtype, negative ? -value : value);
 }
 
@@ -37,9 +38,10 @@ std::optional<Number> integer_from(std::string_view text, bool negative, DType d
   uint64_t magnitude = 0;
   if (dtype == DType::kBool && (text == "true" || text == "false")) text = text == "true" ? "1" : "0";
   if (!read_whole(text, magnitude)) return std::nullopt;
-  const int bits = dtype == DType::kBool ? 1 : (8 * byte_size(dtype)) - int{is_signed_integer(dtype)};
+  const bool is_signed = Number::from_int(dtype, -1).as_double() < 0;
+  const int bits = dtype == DType::kBool ? 1 : bit_count(dtype) - int{is_signed};
   const uint64_t highest = ~uint64_t{0} >> (64 - bits);
-  const uint64_t lowest = is_signed_integer(dtype) ? highest + 1 : 0;
+  const uint64_t lowest = is_signed ? highest + 1 : 0;
   if (magnitude > (negative ? lowest : highest)) return std::nullopt;
   return Number::from_int(dtype, static_cast<int64_t>(negative ? -magnitude : magnitude));
 }
@@ -65,12 +67,14 @@ Numeral Reader::numeral() {
 void Reader::store(const Numeral& numeral, DType dtype, std::byte* element) const {
   const std::string_view text = numeral.token.text;
   const int width = byte_size(dtype);
-  if (uint64_t bits = 0; is_float(dtype) && !numeral.negative && text.starts_with("0x") &&
-                         read_whole(text.substr(2), bits, 16) && (width == 8 || bits >> (8 * width) == 0)) {
+  const bool is_real = is_float(dtype) || is_narrow_float(dtype);
+  if (uint64_t bits = 0; is_real && !numeral.negative && text.starts_with("0x") &&
+                         read_whole(text.substr(2), bits, 16) &&
+                         (width == 8 || bits >> bit_count(dtype) == 0)) {
     std::memcpy(element, &bits, width);
     return;
   }
-  const auto number = (is_float(dtype) ? real_from : integer_from)(text, numeral.negative, dtype);
+  const auto number = (is_real ? real_from : integer_from)(text, numeral.negative, dtype);
   if (!number) {
     fail(numeral.token, fmt::format("{}{} is not a number of type {}", numeral.negative ? "minus " : "",
                                     numeral.token.shown(), onefold::name(dtype)));

@@ -41,9 +41,10 @@ Description describe(const proto::Model& model, const Source& source) {
   SizeNames size_names(model.graph);
   const auto port = [&](const proto::ValueInfo& info) {
     const bool is_tensor = info.kind == "tensor" || info.kind.empty();
-    return Description::Port{std::string(info.name),
-                             is_tensor ? element_type_name(info.elem_type) : std::string(info.kind),
-                             size_names.shape_of(info)};
+    std::string type = is_tensor ? element_type_name(info.elem_type) : std::string(info.kind);
+    if (info.is_sequence) type = "sequence of " + type;
+    if (info.is_optional) type = "optional " + type;
+    return Description::Port{std::string(info.name), std::move(type), size_names.shape_of(info)};
   };
   Description description;
   for (const proto::ValueInfo* input : required_inputs(model.graph))

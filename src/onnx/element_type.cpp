@@ -33,7 +33,9 @@ constexpr auto kNames = std::to_array<std::string_view>({"undefined",
                                                          "float4_e2m1fn",
                                                          "float8_e8m0fnu",
                                                          "uint2",
-                                                         "int2"});
+                                                         "int2",
+                                                         "float6_e2m3fn",
+                                                         "float6_e3m2fn"});
 
 }  // namespace
 
@@ -43,7 +45,7 @@ std::string element_type_name(int64_t code) {
 
 DType dtype_of(int64_t code) {
   if (code <= 0) throw InvalidModel("the element type is undefined");
-  if (const auto dtype = parse_dtype(element_type_name(code)); dtype && !is_narrow(*dtype)) return *dtype;
+  if (const auto dtype = parse_dtype(element_type_name(code))) return *dtype;
   throw Unsupported("the element type {} is not supported", element_type_name(code));
 }
 

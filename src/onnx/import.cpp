@@ -38,9 +38,8 @@ Value make_parameter(const proto::ValueInfo& input, const std::optional<Shape>& 
   if (input.kind != "tensor") throw Unsupported("values of {} type are not supported", input.kind);
   const DType dtype = dtype_of(input.elem_type);
   if (!shape) throw Unsupported("its rank is not declared: pin its shape");
-  const graph::Type type = graph::Type::tensor(dtype, *shape);
-  require_within_limits(type);
-  return graph::parameter(std::string(input.name), type);
+  require_within_limits(graph::Type::tensor(dtype, *shape));
+  return graph::parameter(std::string(input.name), declared_type(input, *shape));
 }
 
 // The main graph, one call of a function, or a graph in an attribute.
@@ -102,8 +101,6 @@ class Importer {
       attempt(output.name, "output", [&] {
         if (output.name.empty()) throw InvalidModel("it has no name");
         results.push_back(frame.scope.get(output.name, loader_));
-        if (!results.back()->type.is_tensor())
-          throw Unsupported("it is {}, not a tensor", results.back()->type.str());
       });
     }
     if (problems_ != nullptr && !problems_->empty()) return {};

@@ -47,7 +47,15 @@ std::optional<sym::Exprs> Node::known_integers(size_t position) {
   if (!is_integer(value->dtype())) {
     throw InvalidModel("input '{}' must hold integers, not {}", node_.inputs[position], name(value->dtype()));
   }
-  return known_elements(value);
+  return sym::product(value->shape()) == 0 ? sym::Exprs() : known_elements(value);
+}
+
+bool Node::is_constant(size_t position) const {
+  if (!has_input(position)) return true;
+  const Value& value = inputs_[position];
+  if (value->is(graph::kConstant) || sym::product(value->shape()) == 0) return true;
+  const auto known = known_elements(value);
+  return known && sym::constants(*known);
 }
 
 sym::Exprs Node::sizes_input(size_t position) {
@@ -70,6 +78,7 @@ Ints Node::ints_input(size_t position) {
 
 std::vector<double> Node::reals_input(size_t position) {
   const Tensor* tensor = graph::constant_value(input(position));
+  if (sym::product(input(position)->shape()) == 0) return {};
   if (tensor == nullptr) fail_unknown(position);
   std::vector<double> values(tensor->size());
   for (int64_t i = 0; i < tensor->size(); ++i) values[i] = tensor->at(i).as_double();

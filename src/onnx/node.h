@@ -48,6 +48,8 @@ class Node {
   // The elements of an input. Those that are known only at run time become symbols: see run_time_sizes.h.
   sym::Exprs sizes_input(size_t position);
   sym::Exprs signed_input(size_t position, int64_t limit = std::numeric_limits<int64_t>::max());
+  // Whether the elements are known at compile time. An omitted input counts as constant.
+  bool is_constant(size_t position) const;
   // These must be known at compile time; Unsupported if they are not.
   Ints ints_input(size_t position);
   std::vector<double> reals_input(size_t position);

@@ -6,6 +6,8 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "graph/sizes.h"
+#include "onnx/element_type.h"
 
 namespace onefold::onnx {
 namespace {
@@ -69,6 +71,15 @@ std::vector<std::optional<graph::Shape>> pinned_shapes(const proto::Graph& graph
   }
   apply_pins(pins, names, shapes);
   return shapes;
+}
+
+graph::Type declared_type(const proto::ValueInfo& info, graph::Shape shape) {
+  if (info.is_sequence || info.is_optional)
+    std::ranges::replace_if(
+        shape, [](const sym::Expr& size) { return !size.is_constant(); }, graph::unknown_size());
+  graph::Type type = graph::Type::tensor(dtype_of(info.elem_type), std::move(shape));
+  if (info.is_sequence) type = graph::Type::sequence(std::move(type));
+  return info.is_optional ? graph::Type::optional(std::move(type)) : type;
 }
 
 }  // namespace onefold::onnx

@@ -30,4 +30,8 @@ std::vector<std::optional<graph::Shape>> pinned_shapes(const proto::Graph& graph
                                                        const std::vector<const proto::ValueInfo*>& inputs,
                                                        const Pins& pins);
 
+// The type of a value whose tensors have this shape. Within a sequence or an optional, a size that is not
+// constant may differ from one tensor to the next, whatever its name.
+graph::Type declared_type(const proto::ValueInfo& info, graph::Shape shape);
+
 }  // namespace onefold::onnx

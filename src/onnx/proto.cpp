@@ -283,6 +283,18 @@ void read_tensor_type(std::string_view message, ValueInfo& info) {
   }
 }
 
+// Of a sequence or an optional.
+void read_content_type(std::string_view message, ValueInfo& info, bool& flag) {
+  if (info.is_sequence || flag) {
+    info.kind = "nested sequence or optional";
+    return;
+  }
+  flag = true;
+  for (Fields field(message); field.next();) {
+    if (field.number() == 1) read_type(field.bytes(), info);
+  }
+}
+
 void read_type(std::string_view message, ValueInfo& info) {
   for (Fields field(message); field.next();) {
     switch (field.number()) {
@@ -290,7 +302,7 @@ void read_type(std::string_view message, ValueInfo& info) {
         read_tensor_type(field.bytes(), info);
         break;
       case 4:
-        info.kind = "sequence";
+        read_content_type(field.bytes(), info, info.is_sequence);
         break;
       case 5:
         info.kind = "map";
@@ -299,7 +311,7 @@ void read_type(std::string_view message, ValueInfo& info) {
         info.kind = "sparse tensor";
         break;
       case 9:
-        info.kind = "optional";
+        read_content_type(field.bytes(), info, info.is_optional);
         break;
       default:
         break;

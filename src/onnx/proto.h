@@ -77,9 +77,12 @@ struct Dimension {
 
 struct ValueInfo {
   std::string_view name;
-  std::string_view kind;  // "tensor", "sequence" ...; empty if no type is given.
+  std::string_view kind;  // "tensor", "map" ...; empty if no type is given.
   int64_t elem_type = 0;
   std::optional<std::vector<Dimension>> shape;
+  // The value is a sequence of such things, an optional one, or an optional sequence.
+  bool is_sequence = false;
+  bool is_optional = false;
 };
 
 struct Graph {

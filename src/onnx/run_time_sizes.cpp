@@ -18,8 +18,6 @@ int64_t length_of(const Value& x) {
   return *length;
 }
 
-Value as_vector(const Value& x) { return with_shape(as_type(x, DType::kI64), {length_of(x)}); }
-
 Exprs symbols_for(const Value& vector) {
   const Value witness = ops::read_sizes(vector);
   return {witness->shape().begin() + 1, witness->shape().end()};
@@ -46,12 +44,19 @@ std::vector<std::optional<Expr>> partly_known_elements(const Value& x) {
   return elements;
 }
 
-Exprs read_sizes(const Value& x) { return with_known_elements(symbols_for(as_vector(x)), x); }
+Value as_list(const Value& x) {
+  if (!is_integer(x->dtype())) throw InvalidModel("expected a list of integers, not {}", x->type.str());
+  return with_shape(as_type(x, DType::kI64), {length_of(x)});
+}
+
+Value as_list(const Exprs& sizes) { return from_elements(DType::kI64, {std::ssize(sizes)}, sizes); }
+
+Exprs read_sizes(const Value& x) { return with_known_elements(symbols_for(as_list(x)), x); }
 
 // A symbol is never negative, so an integer is the difference of two.
 Exprs read_integers(const Value& x, int64_t limit) {
   const auto number = [](int64_t value) { return from_elements(DType::kI64, {}, {value}); };
-  const Value vector = as_vector(x);
+  const Value vector = as_list(x);
   const Value above = ops::clip(vector, number(0), number(limit));
   const Value below = number(0) - ops::clip(vector, number(-limit), number(0));
   const Exprs parts = symbols_for(ops::prim::concat({above, below}, 0));

@@ -12,6 +12,10 @@ namespace onefold::onnx {
 // Throws Unsupported unless the number of elements is known, and small.
 std::vector<std::optional<sym::Expr>> partly_known_elements(const graph::Value& x);
 
+// As an int64 vector, with the same limit.
+graph::Value as_list(const graph::Value& x);
+graph::Value as_list(const sym::Exprs& sizes);
+
 // The elements. The run fails if one that was not known is negative.
 sym::Exprs read_sizes(const graph::Value& x);
 // These may be negative. One that was not known is clamped to [-limit, limit].

@@ -186,7 +186,7 @@ std::optional<Exprs> symbolic_elements(const Value& node, const Ints& shape) {
   }
   if (node->is(prim::kMap)) return map_elements(node, inputs, shape);
   if (node->is(prim::kReduce)) return reduce_elements(node, inputs[0], shape);
-  if (node->is(prim::kContract)) return std::nullopt;
+  if (node->is(prim::kContract) || node->is(prim::kBitcast)) return std::nullopt;
   if (!node->is(prim::kIota) && !node->is(prim::kConvert)) return moved_elements(node, inputs);
 
   Exprs elements = inputs.empty() ? Exprs() : inputs[0];
@@ -254,7 +254,7 @@ Value evaluate_expansion(const Value& root) {
 std::optional<Exprs> known_elements(const Value& value) {
   if (value->is(prim::kDims)) return value->attrs.get<Exprs>("values");
   const Tensor* tensor = graph::constant_value(value);
-  if (tensor == nullptr || is_float(tensor->dtype())) return std::nullopt;
+  if (tensor == nullptr || is_float(tensor->dtype()) || is_narrow(tensor->dtype())) return std::nullopt;
   Exprs elements(tensor->size());
   for (int64_t i = 0; i < tensor->size(); ++i) elements[i] = tensor->at(i).as_int();
   return elements;

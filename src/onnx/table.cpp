@@ -16,6 +16,8 @@ Table make_table() {
   for (const auto rows : {activation_rows(),
                           arithmetic_rows(),
                           attention_rows(),
+                          block_format_rows(),
+                          cast_rows(),
                           constant_rows(),
                           control_rows(),
                           einsum_rows(),
@@ -27,6 +29,7 @@ Table make_table() {
                           microsoft_fused_rows(),
                           microsoft_quantized_rows(),
                           normalization_rows(),
+                          packing_rows(),
                           quantization_rows(),
                           recurrent_rows(),
                           reduction_rows(),
@@ -44,10 +47,22 @@ Table make_table() {
   return table;
 }
 
+const Table& the_table() {
+  static const Table table = make_table();
+  return table;
+}
+
 }  // namespace
 
+std::vector<Row> first_rows() {
+  std::vector<Row> rows;
+  for (const auto& [key, versions] : the_table())
+    rows.push_back({key.second, versions.begin()->first, versions.begin()->second, key.first});
+  return rows;
+}
+
 Convert find_operator(std::string_view domain, std::string_view name, int64_t opset) {
-  static const Table table = make_table();
+  const Table& table = the_table();
   const auto found = table.find({domain, name});
   if (found == table.end()) {
     if (find_custom(domain, name) != nullptr) return convert_custom;

@@ -22,6 +22,9 @@ struct Row {
   std::string_view domain;
 };
 
+// The first row of each operator, by domain and name.
+std::vector<Row> first_rows();
+
 // Throws Unsupported if no row holds.
 Convert find_operator(std::string_view domain, std::string_view name, int64_t opset);
 // The first result of the default domain's operator of this name, on the node's inputs and attributes.
@@ -32,6 +35,8 @@ inline Value as_standard(Node& node, std::string_view name, int64_t opset) {
 std::span<const Row> activation_rows();
 std::span<const Row> arithmetic_rows();
 std::span<const Row> attention_rows();
+std::span<const Row> block_format_rows();
+std::span<const Row> cast_rows();
 std::span<const Row> constant_rows();
 std::span<const Row> einsum_rows();
 std::span<const Row> control_rows();
@@ -43,6 +48,7 @@ std::span<const Row> microsoft_attention_rows();
 std::span<const Row> microsoft_fused_rows();
 std::span<const Row> microsoft_quantized_rows();
 std::span<const Row> normalization_rows();
+std::span<const Row> packing_rows();
 std::span<const Row> quantization_rows();
 std::span<const Row> recurrent_rows();
 std::span<const Row> reduction_rows();

@@ -39,6 +39,25 @@ Bytes normalised_flags(Bytes flags) {
   return copy;
 }
 
+// Numbers of fewer than 8 bits follow one another with no gap, the lowest bit first. In the list of integers,
+// those of 6 bits do not.
+int stored_bits(const proto::Tensor& tensor, DType dtype) {
+  const bool is_listed = !tensor.is_external && (!tensor.raw_data || tensor.raw_data->empty());
+  return is_listed && bit_count(dtype) == 6 ? 8 : bit_count(dtype);
+}
+
+Bytes one_in_each_byte(const Bytes& stream, int64_t count, int stride, int bits) {
+  Bytes bytes = Bytes::allocate(count);
+  const auto* const from = reinterpret_cast<const uint8_t*>(stream.data());
+  std::byte* const to = bytes.mutable_data();
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t first = i * stride;
+    const int pair = from[first / 8] | (from[(first + bits - 1) / 8] << 8);
+    to[i] = static_cast<std::byte>((pair >> (first % 8)) & ((1 << bits) - 1));
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Tensor TensorLoader::load(const proto::Tensor& tensor) {
@@ -51,12 +70,16 @@ Tensor TensorLoader::load(const proto::Tensor& tensor) {
     if (std::ranges::any_of(tensor.dims, [](int64_t size) { return size < 0; })) {
       throw InvalidModel("its shape {} has a negative size", to_string(tensor.dims));
     }
-    const int64_t size = checked_mul(element_count(tensor.dims), byte_size(dtype));
+    const int64_t count = element_count(tensor.dims);
+    const int bits = stored_bits(tensor, dtype);
+    const int64_t size =
+        bits < 8 ? checked_add(checked_mul(count, bits), 7) / 8 : checked_mul(count, bits / 8);
     Bytes bytes = elements(tensor, dtype, size);
     if (std::cmp_not_equal(bytes.size(), size)) {
       throw InvalidModel("{}{} needs {} bytes, but {} are stored", name(dtype), to_string(tensor.dims), size,
                          bytes.size());
     }
+    if (bit_count(dtype) < 8) bytes = one_in_each_byte(bytes, count, bits, bit_count(dtype));
     return {dtype, tensor.dims,
             dtype == DType::kBool ? normalised_flags(std::move(bytes)) : std::move(bytes)};
   } catch (Error& error) {

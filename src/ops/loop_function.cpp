@@ -218,7 +218,7 @@ bool has_loops(const Value& node) {
   static const std::array kinds{&graph::kConstant, &graph::kTuple, &graph::kProject, &prim::kDims,
                                 &prim::kIota,      &prim::kMap,    &prim::kConvert,  &prim::kView,
                                 &prim::kPad,       &prim::kConcat, &prim::kGather,   &prim::kReduce,
-                                &prim::kContract};
+                                &prim::kContract,  &prim::kBitcast};
   if (is_annotation(*node) || !std::ranges::all_of(node->inputs, holds_only_tensors, &graph::Node::type))
     return false;
   if (node->op->expand == nullptr) return std::ranges::find(kinds, node->op) != kinds.end();

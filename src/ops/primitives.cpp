@@ -45,7 +45,7 @@ Type infer_dims(Call& call) {
   require_inputs(call, 0);
   const auto dtype = call.attrs.get<DType>("dtype");
   const auto& shape = call.attrs.get<Ints>("shape");
-  if (is_float(dtype)) throw InvalidModel("sizes cannot be held in {}", name(dtype));
+  if (is_float(dtype) || is_narrow(dtype)) throw InvalidModel("sizes cannot be held in {}", name(dtype));
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
     throw InvalidModel("the shape {} has a negative size", to_string(shape));
   }
@@ -75,6 +75,13 @@ Type infer_map(Call& call) {
 Type infer_convert(Call& call) {
   require_inputs(call, 1);
   return Type::tensor(call.attrs.get<DType>("dtype"), call.inputs[0]->shape());
+}
+
+Type infer_bitcast(Call& call) {
+  Type type = infer_convert(call);
+  if (const DType from = call.inputs[0]->dtype(); bit_count(from) != bit_count(type.dtype))
+    throw InvalidModel("{} and {} differ in their number of bits", name(from), name(type.dtype));
+  return type;
 }
 
 Type infer_view(Call& call) {
@@ -208,6 +215,11 @@ const graph::Op kConvert{.name = "convert",
                          .infer = infer_convert,
                          .signature = "x; dtype: dtype",
                          .summary = "The primitive behind cast."};
+const graph::Op kBitcast{.name = "bitcast",
+                         .kind = OpKind::kElementwise,
+                         .infer = infer_bitcast,
+                         .signature = "x; dtype: dtype",
+                         .summary = "The same bits as another type of as many."};
 const graph::Op kView{
     .name = "view",
     .kind = OpKind::kInjective,
@@ -259,6 +271,8 @@ Value map(scalar::Op op, Values operands) {
 scalar::Op scalar_op(const graph::Node& node) { return scalar_op_named(node.attrs); }
 
 Value convert(Value x, DType dtype) { return make(kConvert, {std::move(x)}, {{"dtype", dtype}}); }
+
+Value bitcast(Value x, DType dtype) { return make(kBitcast, {std::move(x)}, {{"dtype", dtype}}); }
 
 Value view(Value x, Shape shape, sym::Exprs index) {
   return make(kView, {std::move(x)}, {{"index", std::move(index)}, {"shape", std::move(shape)}});

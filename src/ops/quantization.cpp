@@ -17,7 +17,8 @@ Value expand_dequantize(Call& call) {
   require_inputs(call, std::clamp<size_t>(call.inputs.size(), 2, 4));
   const int64_t bits = call.attrs.get<int64_t>("bits");
   const Value x = bits == 0 ? call.inputs[0] : unpacked(call.inputs[0], bits);
-  if (!is_integer(x->dtype())) throw InvalidModel("expected integers, not {}", x->type.str());
+  if (!is_integer(x->dtype()) && !is_narrow(x->dtype()))
+    throw InvalidModel("expected integers or a narrow type, not {}", x->type.str());
   require_float(call.inputs[1]);
   const Grouping grouping{call.attrs.get<int64_t>("axis"), call.attrs.get<int64_t>("block")};
   const Value scale = for_each_element(call, widened(call.inputs[1]), x->shape(), grouping);

@@ -56,6 +56,18 @@ void map(const Step& step) {
   }
 }
 
+void bitcast(const Step& step) {
+  const Tensor& x = step.inputs[0];
+  const Tensor same_bits(step.out.dtype(), x.shape(), x.bytes());
+  for (int64_t i = 0; i < step.out.size(); ++i) {
+    if (step.out.dtype() == DType::kBool) {
+      step.out.set(i, same_bits.at(i));
+    } else {
+      step.copy(i, same_bits, i);
+    }
+  }
+}
+
 void convert(const Step& step) {
   for (int64_t i = 0; i < step.out.size(); ++i) step.out.set(i, step.inputs[0].at(i));
 }
@@ -172,6 +184,7 @@ constexpr auto kMeanings = std::to_array<std::pair<const graph::Op*, void (*)(co
     {&prim::kIota, iota},
     {&prim::kMap, map},
     {&prim::kConvert, convert},
+    {&prim::kBitcast, bitcast},
     {&prim::kView, view},
     {&prim::kPad, pad},
     {&prim::kConcat, concat},

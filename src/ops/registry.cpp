@@ -47,6 +47,7 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &graph::kRefRead,
     &graph::kRefWrite,
 
+    &prim::kBitcast,
     &prim::kConcat,
     &prim::kContract,
     &prim::kConvert,

@@ -21,7 +21,7 @@ void visit_fields(Record& r, Visit& visit) {
   } else if constexpr (std::is_same_v<Type, Dimension>) {
     fields(r.size, r.text);
   } else if constexpr (std::is_same_v<Type, Port>) {
-    fields(r.name, r.dtype, r.shape);
+    fields(r.name, r.dtype, r.shape, r.is_sequence, r.is_optional);
   } else if constexpr (std::is_same_v<Type, Check>) {
     fields(r.size, r.message);
   } else if constexpr (std::is_same_v<Type, BufferRef>) {

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/host_routines.h"
 #include "runtime/buffers.h"
+#include "runtime/port_values.h"
 #include "runtime/sizes.h"
 
 namespace onefold::runtime {
@@ -16,8 +17,8 @@ class Machine::Run {
   Run(Machine& machine, std::vector<LaunchProfile>* profile)
       : machine_(machine), program_(machine.fold_.program), profile_(profile) {}
 
-  Object call_main(std::span<const Tensor> inputs) {
-    operands_.assign(inputs.begin(), inputs.end());
+  Object call_main(const Objects& inputs) {
+    operands_ = inputs;
     enter(0);
     while (true) {
       Frame& frame = frames_.back();
@@ -151,38 +152,74 @@ Machine::Machine(const Fold& fold, const Bytes& code, int threads)
 }
 
 std::vector<Tensor> Machine::run(std::span<const Tensor> inputs, const RunOptions& options) {
-  if (options.profile != nullptr) options.profile->assign(launch_count_, {});
-  if (fold_.program.procedures.empty()) return straight_.run(inputs, options);
-  evaluate_sizes(fold_.program, inputs);  // Refuses those that do not fit.
-  return deliver(Run(*this, options.profile).call_main(inputs), inputs, options);
+  if (fold_.program.procedures.empty()) {
+    if (options.profile != nullptr) options.profile->assign(launch_count_, {});
+    return straight_.run(inputs, options);
+  }
+  require_tensor_ports(fold_.program);
+  std::vector<Tensor> outputs;
+  for (const Object& output : run_objects({inputs.begin(), inputs.end()}, options))
+    outputs.push_back(as_tensor(output));
+  return outputs;
 }
 
-std::vector<Tensor> Machine::deliver(const Object& result, std::span<const Tensor> inputs,
-                                     const RunOptions& options) const {
+Objects Machine::run_objects(const Objects& inputs, const RunOptions& options) {
   const Program& program = fold_.program;
-  const Objects results =
-      std::holds_alternative<Tensor>(result) ? Objects{result} : as_compound(result).items;
+  std::vector<Tensor> tensors(inputs.size());
+  std::vector<Tensor> elements;
+  for (size_t i = 0; i < std::min(inputs.size(), program.inputs.size()); ++i) {
+    if (program.inputs[i].is_tensor()) {
+      tensors[i] = as_tensor(inputs[i]);
+    } else {
+      std::ranges::copy(checked_elements(program, program.inputs[i], inputs[i]),
+                        std::back_inserter(elements));
+    }
+  }
+  if (program.procedures.empty()) {
+    const std::vector<Tensor> outputs = run(tensors, options);
+    return {outputs.begin(), outputs.end()};
+  }
+  if (options.profile != nullptr) options.profile->assign(launch_count_, {});
+  evaluate_sizes(program, tensors);  // Refuses those that do not fit.
+  return deliver(Run(*this, options.profile).call_main(inputs), tensors, elements, options);
+}
+
+Objects Machine::deliver(const Object& result, std::span<const Tensor> inputs,
+                         std::span<const Tensor> elements, const RunOptions& options) const {
+  const Program& program = fold_.program;
+  const bool is_alone = std::holds_alternative<Tensor>(result) ||
+                        (program.outputs.size() == 1 && !program.outputs[0].is_tensor());
+  Objects results = is_alone ? Objects{result} : as_compound(result).items;
   if (results.size() != program.outputs.size())
     throw InvalidModel("the program gives the wrong number of outputs");
   ONEFOLD_CHECK(options.out.empty() || options.out.size() == results.size());
   std::vector<Tensor> outputs;
   for (size_t i = 0; i < results.size(); ++i) {
+    if (!program.outputs[i].is_tensor()) {
+      results[i] = copy_for(program.outputs[i], results[i]);
+      outputs.emplace_back();
+      continue;
+    }
     const Tensor& tensor = as_tensor(results[i]);
     const auto shares = [&](const Tensor& other) { return overlap(tensor.bytes(), other.bytes()); };
     if (const std::optional<Tensor> buffer = options.out.empty() ? std::nullopt : options.out[i]) {
       check_output_buffer(program, tensor.shape(), *buffer, inputs, outputs);
       if (buffer->dtype() != tensor.dtype())
         throw InvalidModel("the program gives an output of the wrong type");
+      if (std::ranges::any_of(elements, [&](const Tensor& x) { return overlap(buffer->bytes(), x.bytes()); }))
+        throw InvalidInput("the buffer for output '{}' overlaps an input", program.outputs[i].name);
       std::ranges::copy(tensor.bytes().view(), reinterpret_cast<char*>(buffer->bytes().mutable_data()));
       outputs.push_back(*buffer);
     } else if (overlap(tensor.bytes(), fold_.weights) || std::ranges::any_of(inputs, shares) ||
-               std::ranges::any_of(outputs, shares) || tensor.size() == 0) {
+               std::ranges::any_of(elements, shares) || std::ranges::any_of(outputs, shares) ||
+               tensor.size() == 0) {
       outputs.push_back(copy_of(tensor));
     } else {
       outputs.push_back(tensor);
     }
+    results[i] = outputs.back();
   }
-  return outputs;
+  return results;
 }
 
 }  // namespace onefold::runtime

@@ -18,6 +18,7 @@ class Machine {
   Machine(const Fold& fold, const Bytes& code, int threads);
 
   std::vector<Tensor> run(std::span<const Tensor> inputs, const RunOptions& options);
+  Objects run_objects(const Objects& inputs, const RunOptions& options);
 
  private:
   class Run;
@@ -26,9 +27,10 @@ class Machine {
     size_t first_launch = 0;
   };
 
-  // Each gets storage that nothing else has.
-  std::vector<Tensor> deliver(const Object& result, std::span<const Tensor> inputs,
-                              const RunOptions& options) const;
+  // Each gets storage that nothing else has. `inputs` has an entry for each port, and `elements` the tensors
+  // within those that are more than one.
+  Objects deliver(const Object& result, std::span<const Tensor> inputs, std::span<const Tensor> elements,
+                  const RunOptions& options) const;
 
   const Fold& fold_;
   const Bytes& code_;

@@ -22,17 +22,26 @@ Model::Model(Fold fold, int threads)
     madvise(fold_.weights.mutable_data(), fold_.weights.size(), MADV_HUGEPAGE);
 }
 
-std::vector<Tensor> Model::run(std::span<const Tensor> inputs, const RunOptions& options) const {
+template <typename Use>
+auto Model::with_machine(const Use& use) const {
   std::unique_ptr<Machine> machine = take_machine();
-  std::vector<Tensor> outputs;
+  decltype(use(*machine)) outputs;
   try {
-    outputs = machine->run(inputs, options);
+    outputs = use(*machine);
   } catch (const InvalidInput&) {
     give_back(std::move(machine));
     throw;
   }
   give_back(std::move(machine));
   return outputs;
+}
+
+std::vector<Tensor> Model::run(std::span<const Tensor> inputs, const RunOptions& options) const {
+  return with_machine([&](Machine& machine) { return machine.run(inputs, options); });
+}
+
+Objects Model::run_objects(const Objects& inputs, const RunOptions& options) const {
+  return with_machine([&](Machine& machine) { return machine.run_objects(inputs, options); });
 }
 
 std::vector<Tensor> Model::arrange(const NamedTensors& inputs) const {

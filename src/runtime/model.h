@@ -32,11 +32,15 @@ class Model {
 
   // Inputs and outputs are in the program's order. Throws InvalidInput.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const RunOptions& options = {}) const;
+  // Also for a model with sequences or optionals among its ports: see runtime/port_values.h.
+  Objects run_objects(const Objects& inputs, const RunOptions& options = {}) const;
 
   // Puts inputs in the order that run() takes. Throws InvalidInput for an unknown or a missing name.
   std::vector<Tensor> arrange(const NamedTensors& inputs) const;
 
  private:
+  template <typename Use>
+  auto with_machine(const Use& use) const;
   std::unique_ptr<Machine> take_machine() const;
   void give_back(std::unique_ptr<Machine> machine) const;
 

@@ -24,6 +24,7 @@ std::string input_names(const Stage& stage) {
 std::string input_shapes(const Stage& stage, std::span<const Tensor> inputs) {
   std::string shapes;
   for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!stage.inputs[i].is_tensor()) continue;
     append_item(shapes, fmt::format("'{}' is {}", stage.inputs[i].name, to_string(inputs[i].shape())));
   }
   return shapes;
@@ -39,6 +40,7 @@ Ints bind_symbols(const Stage& stage, std::span<const Tensor> inputs) {
   std::vector<const Port*> bound_by(values.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Port& port = stage.inputs[i];
+    if (!port.is_tensor()) continue;
     const Tensor& given = inputs[i];
     if (given.dtype() != port.dtype) refuse(stage, port, given, "the element type differs");
     if (given.shape().size() != port.shape.size()) refuse(stage, port, given, "the rank differs");
@@ -114,7 +116,9 @@ std::string describe(const Stage& stage, const Port& port) {
     const std::optional<int64_t> size = constant_size(stage, dimension.size);
     append_item(sizes, size ? std::to_string(*size) : dimension.text);
   }
-  return fmt::format("{}[{}]", name(port.dtype), sizes);
+  std::string type = fmt::format("{}[{}]", name(port.dtype), sizes);
+  if (port.is_sequence != 0) type = fmt::format("sequence<{}>", type);
+  return port.is_optional != 0 ? fmt::format("optional<{}>", type) : type;
 }
 
 size_t input_position(const Stage& stage, std::string_view name) {

@@ -21,7 +21,7 @@ std::optional<int64_t> constant_size(const Stage& stage, SizeId id);
 size_t input_position(const Stage& stage, std::string_view name);
 
 // The value of each of Stage::sizes. Throws InvalidInput, with the input's name, what came and what is
-// wanted.
+// wanted. An input that is not a tensor is passed over.
 Ints evaluate_sizes(const Stage& stage, std::span<const Tensor> inputs);
 
 // The same for a stage of a procedure, which is told its symbols.

@@ -28,8 +28,9 @@ void validate_steps(const Stage& stage) {
   }
 }
 
-void validate_port(const Stage& stage, const Port& port) {
-  require(port.dtype <= DType::kF64, "element type");
+void validate_port(const Program& program, const Stage& stage, const Port& port) {
+  require(port.is_tensor() || (&stage == &program && !program.procedures.empty()), "kind of port");
+  require(port.dtype <= kLastDType, "element type");
   for (const Dimension& dimension : port.shape) validate_size(stage, dimension.size);
 }
 
@@ -38,7 +39,8 @@ void validate_inputs(const Program& program) {
   for (const Port& port : program.inputs) {
     for (const Dimension& dimension : port.shape) {
       const SizeStep& step = program.sizes[dimension.size];
-      if (step.op == SizeStep::Op::kSymbol) {
+      if (step.op == SizeStep::Op::kOpen && !port.is_tensor()) continue;
+      if (step.op == SizeStep::Op::kSymbol && port.is_tensor()) {
         bound[step.a] = 1;
       } else {
         require(step.op == SizeStep::Op::kConstant && step.a >= 0, "input size");
@@ -71,8 +73,8 @@ void validate_launch(const Program& program, const Stage& stage, const Launch& l
 
 void validate_stage(const Program& program, const Stage& stage) {
   validate_steps(stage);
-  for (const Port& port : stage.inputs) validate_port(stage, port);
-  for (const Port& port : stage.outputs) validate_port(stage, port);
+  for (const Port& port : stage.inputs) validate_port(program, stage, port);
+  for (const Port& port : stage.outputs) validate_port(program, stage, port);
   for (const Check& check : stage.checks) validate_size(stage, check.size);
   for (const Launch& launch : stage.launches) validate_launch(program, stage, launch);
   validate_size(stage, stage.workspace_bytes);
@@ -80,7 +82,7 @@ void validate_stage(const Program& program, const Stage& stage) {
 }
 
 void validate_constant(const Program& program, const Constant& constant) {
-  require(constant.dtype <= DType::kF64, "element type");
+  require(constant.dtype <= kLastDType, "element type");
   require(std::ranges::all_of(constant.shape, [](int64_t size) { return size >= 0; }), "shape of a constant");
   uint64_t bytes = std::ranges::count(constant.shape, 0) > 0 ? 0 : byte_size(constant.dtype);
   for (const int64_t size : constant.shape)

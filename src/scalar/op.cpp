@@ -115,7 +115,8 @@ DType result_type(Op op, std::span<const DType> operands) {
     throw InvalidModel("{} needs operands of one type, not {} and {}", row.name, name(type),
                        name(operands.back()));
   }
-  if (!contains(row.domain, type)) throw InvalidModel("{} does not take {}", row.name, name(type));
+  if (is_narrow(type) ? op != kSelect : !contains(row.domain, type))
+    throw InvalidModel("{} does not take {}", row.name, name(type));
   return op >= kEqual && op <= kLessEqual ? DType::kBool : type;
 }
 

@@ -237,7 +237,7 @@ def test_files_that_are_no_model(tmp_path, content, message):
         ("y = Relu<slope=1>(x)", onefold.Unsupported, "attribute 'slope'"),
         ("y = Det(x)", onefold.Unsupported, "operator Det"),
         ("y = local.Relu(x)", onefold.Unsupported, "Relu of the domain local"),
-        ("y = Unsqueeze(x, n)", onefold.Unsupported, "'n' is known only at run time"),
+        ("v = NonZero(n) y = Unsqueeze(x, v)", onefold.Unsupported, "must have a known length"),
         ("y = Cast<to=8>(x)", onefold.Unsupported, "string"),
         ("y = ConstantOfShape(rank17)", onefold.Unsupported, "rank 17"),
         ("y = ConstantOfShape(huge)", onefold.Unsupported, "overflows"),

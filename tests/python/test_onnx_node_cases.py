@@ -66,6 +66,8 @@ def cases():
 
 
 def as_array(value):
+    if value is None or isinstance(value, list):
+        return value
     return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
@@ -84,6 +86,10 @@ def with_constants(case, inputs, fixed):
 
 
 def compare(case, found, wanted):
+    if isinstance(wanted, list):
+        for one, other in zip(found, wanted, strict=True):
+            compare(case, one, other)
+        return
     assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
     if wanted.dtype.kind in "biu":
         np.testing.assert_array_equal(found, wanted)

@@ -25,6 +25,7 @@ __all__ = [
     "atanh",
     "batch_norm",
     "bias_add",
+    "bitcast",
     "bitwise_and",
     "bitwise_not",
     "bitwise_or",
@@ -75,7 +76,6 @@ __all__ = [
     "multiply",
     "negative",
     "nonzero",
-    "normal_cdf",
     "not_equal",
     "on_device",
     "optional",
@@ -153,6 +153,9 @@ def batch_norm(x: Operand, scale: Operand, bias: Operand, mean: Operand, varianc
 
 def bias_add(x: Operand, bias: Operand, *, axis: int = 1) -> Value:
     """x + bias, where bias is a vector along `axis`."""
+
+def bitcast(x: Operand, dtype: DTypeLike) -> Value:
+    """The same bits as another type of as many."""
 
 def bitwise_and(a: Operand, b: Operand) -> Value:
     """Element by element, with NumPy's broadcasting."""
@@ -303,9 +306,6 @@ def negative(x: Operand) -> Value:
 
 def nonzero(x: Operand, *, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
     """The indices of the elements that are not zero, as int64[rank, count]."""
-
-def normal_cdf(x: Operand) -> Value:
-    """(1 + erf(x / sqrt(2))) / 2."""
 
 def not_equal(a: Operand, b: Operand) -> Value:
     """Element by element, with NumPy's broadcasting."""

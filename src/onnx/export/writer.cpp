@@ -162,6 +162,7 @@ std::string model_start(size_t graph_bytes) {
 }  // namespace
 
 int64_t code_of(DType dtype) {
+  if (is_narrow(dtype)) throw Unsupported("the element type {} cannot be exported", name(dtype));
   int64_t code = 1;
   while (element_type_name(code) != name(dtype)) ++code;
   return code;

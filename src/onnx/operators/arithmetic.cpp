@@ -1,7 +1,6 @@
-// Arithmetic, comparisons, logic and casts.
+// Arithmetic, comparisons and logic.
 #include <cmath>
 
-#include "onnx/element_type.h"
 #include "onnx/operators/common.h"
 
 namespace onefold::onnx {
@@ -103,10 +102,12 @@ Values sign(Node& node) {
   return {ops::where(less(zero, x), like(x, 1), ops::where(less(x, zero), like(x, -1), x))};
 }
 
-Values test_nan(Node& node) { return {is_nan(node.input(0))}; }
+Value with_arithmetic(const Value& x) { return is_narrow_float(x->dtype()) ? as_type(x, DType::kF32) : x; }
+
+Values test_nan(Node& node) { return {is_nan(with_arithmetic(node.input(0)))}; }
 
 Values test_infinity(Node& node) {
-  const Value& x = node.input(0);
+  const Value x = with_arithmetic(node.input(0));
   ops::require_float(x);
   // Nothing equals NaN.
   const Value high = like(x, node.flag("detect_positive", true) ? INFINITY : NAN);
@@ -115,15 +116,6 @@ Values test_infinity(Node& node) {
 }
 
 Values where(Node& node) { return {ops::where(node.input(0), node.input(1), node.input(2))}; }
-
-Values cast_to(Node& node, DType dtype) {
-  node.ignore({"saturate", "round_mode"});  // They apply to 8-bit floats alone.
-  return {as_type(node.input(0), dtype)};
-}
-
-Values cast(Node& node) { return cast_to(node, dtype_of(node.integer("to"))); }
-
-Values cast_like(Node& node) { return cast_to(node, node.input(1)->dtype()); }
 
 constexpr auto kRows = std::to_array<Row>({
     {"Abs", 1, of_one<kAbs>},
@@ -142,8 +134,6 @@ constexpr auto kRows = std::to_array<Row>({
     {"BitwiseNot", 18, of_one<kNot>},
     {"BitwiseOr", 18, of_two<kOr>},
     {"BitwiseXor", 18, of_two<kXor>},
-    {"Cast", 6, cast},
-    {"CastLike", 15, cast_like},
     {"Ceil", 1, of_one<kCeil>},
     {"Cos", 7, of_one<kCos>},
     {"Cosh", 9, of_one<kCosh>},

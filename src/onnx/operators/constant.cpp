@@ -5,6 +5,7 @@
 #include "graph/structure.h"
 #include "onnx/element_type.h"
 #include "onnx/operators/common.h"
+#include "onnx/run_time_sizes.h"
 #include "onnx/shape_arithmetic.h"
 
 namespace onefold::onnx {
@@ -70,10 +71,35 @@ std::optional<Expr> as_whole(const Value& x) {
   return elements && elements->size() == 1 ? std::optional((*elements)[0]) : std::nullopt;
 }
 
+Value range_at_run_time(Node& node) {
+  using enum scalar::Op;
+  const DType dtype = node.input(0)->dtype();
+  const auto scalar = [&](size_t position) {
+    return as_type(with_shape(node.input(position), {}), is_float(dtype) ? DType::kF64 : DType::kI64);
+  };
+  const Value start = scalar(0);
+  const Value delta = scalar(2);
+  const Value span = scalar(1) - start;
+  const Value zero = like(start, 0);
+  const Value length =
+      is_float(dtype) ? unary(kCeil, span / delta)
+                      : (span + delta + ops::where(less(delta, zero), like(zero, 1), like(zero, -1))) / delta;
+  const Value is_finite =
+      is_float(dtype) ? less(unary(kAbs, length), like(zero, INFINITY)) : binary(kNotEqual, delta, zero);
+  node.checks().checks.push_back(
+      {read_sizes(as_type(is_finite, DType::kI64))[0] - 1, "the range has no finite length"});
+  const Shape shape =
+      read_sizes(as_type(ops::where(is_finite, binary(kMaximum, length, zero), zero), DType::kI64));
+  const DType working = is_half(dtype) ? DType::kF32 : dtype;
+  return as_type(positions_along(shape, 0, working) * as_type(delta, working) + as_type(start, working),
+                 dtype);
+}
+
 Values range(Node& node) {
   node.ignore({"stash_type"});  // 16-bit floats are computed in float32.
   const DType dtype = node.input(0)->dtype();
   for (const size_t position : {1, 2}) ops::require_same_dtype(node.input(0), node.input(position));
+  if (!node.is_constant(2)) return {range_at_run_time(node)};
   if (!is_float(dtype)) {
     return {integer_range(dtype, only(node.signed_input(0), "the start"),
                           only(node.signed_input(1), "the limit"), only(node.ints_input(2), "the step"))};
@@ -83,6 +109,7 @@ Values range(Node& node) {
   if (const auto step = as_whole(node.input(2)); whole_start && whole_limit && step && step->is_constant()) {
     return {integer_range(dtype, *whole_start, *whole_limit, step->offset())};
   }
+  if (!node.is_constant(0) || !node.is_constant(1)) return {range_at_run_time(node)};
   const double start = only(node.reals_input(0), "the start");
   const double delta = only(node.reals_input(2), "the step");
   const double length = std::ceil((only(node.reals_input(1), "the limit") - start) / delta);

@@ -1,4 +1,4 @@
-// Operators with graphs among their attributes: If, Loop and Scan.
+// Operators with graphs among their attributes: If, Loop, Scan and SequenceMap.
 #include <algorithm>
 
 #include "graph/effects.h"
@@ -6,6 +6,7 @@
 #include "graph/structure.h"
 #include "graph/trace.h"
 #include "onnx/operators/common.h"
+#include "onnx/run_time_sizes.h"
 #include "onnx/shape_arithmetic.h"
 #include "ops/host.h"
 #include "ops/shape.h"
@@ -184,13 +185,17 @@ Value arranged(const Value& stack, const Expr& length, bool reversed, int64_t ax
   return ops::transpose(ordered, std::move(order));
 }
 
-Values scan(Node& node) {
-  const Values& inputs = node.all_inputs();
+int64_t scanned_count(Node& node, const Values& inputs) {
   const int64_t count = node.integer("num_scan_inputs");
   if (count < 1 || count > std::ssize(inputs))
     throw InvalidModel("it cannot scan {} of its {} inputs", count, inputs.size());
+  return count;
+}
+
+Values scan_over(Node& node, const Values& inputs, std::string_view directions) {
+  const int64_t count = scanned_count(node, inputs);
   const Values scanned(inputs.end() - count, inputs.end());
-  const Ints backwards = list_of(node, "scan_input_directions", count);
+  const Ints backwards = list_of(node, directions, count);
   Ints axes = list_of(node, "scan_input_axes", count);
   for (int64_t i = 0; i < count; ++i) axes[i] = normal_axis(axes[i], scanned[i]->rank());
   const Expr length = scanned[0]->shape()[axes[0]];
@@ -215,10 +220,75 @@ Values scan(Node& node) {
   return results;
 }
 
+Values scan(Node& node) { return scan_over(node, node.all_inputs(), "scan_input_directions"); }
+
+// In opset 8 the first axis is a batch, and the first input may give each sample a length of its own.
+Values scan_each_sample(Node& node) {
+  const Value lengths = node.optional_input(0);
+  Values inputs;
+  for (size_t i = 1; i < node.input_count(); ++i) inputs.push_back(node.input(i));
+  const size_t states = inputs.size() - scanned_count(node, inputs);
+  for (size_t i = 0; i < inputs.size(); ++i) require_rank_at_least(inputs[i], i < states ? 1 : 2);
+  const Expr batch = inputs.back()->shape()[0];
+  const Expr longest = inputs.back()->shape()[1];
+  for (const Value& input : inputs) node.checks().require_equal(input->shape()[0], batch, "the batch sizes");
+
+  const Value yes = ops::literal(DType::kBool, 1);
+  const auto step = [&](const Value& turn, const Values& /*carried*/) {
+    const Expr length = lengths ? only(read_sizes(ops::take(lengths, turn, 0)), "a length") : longest;
+    Values sample;
+    for (const Value& input : inputs) {
+      const Value own = ops::take(input, turn, 0);
+      sample.push_back(lengths && sample.size() >= states ? section(own, 0, 0, length) : own);
+    }
+    Values next = scan_over(node, sample, "directions");
+    for (Value& stack : std::span(next).subspan(states)) {
+      Shape after(stack->rank());
+      after[0] = longest - length;
+      stack = pad_or_crop(stack, like(stack, 0), Shape(stack->rank()), std::move(after));
+    }
+    next.insert(next.begin(), yes);
+    return next;
+  };
+  Values results = Iteration({}, step).run(yes, ops::size_value(DType::kI64, batch));
+  for (Value& result : results) result = arranged(result, batch, false, 0);
+  return results;
+}
+
+Values sequence_map(Node& node) {
+  Values inputs{node.any_input(0)};
+  const Value length = ops::sequence_length(inputs[0]);
+  for (size_t i = 1; i < node.input_count(); ++i) {
+    const Value& input = inputs.emplace_back(node.any_input(i));
+    if (input->type.is_tensor()) continue;
+    const Exprs lengths = read_sizes(
+        ops::prim::concat({with_shape(length, {1}), with_shape(ops::sequence_length(input), {1})}, 0));
+    node.checks().require_equal(lengths[0], lengths[1], "the lengths of the sequences");
+  }
+  const Value yes = ops::literal(DType::kBool, 1);
+  const auto step = [&](const Value& turn, const Values& gathered) {
+    Values elements;
+    for (const Value& input : inputs)
+      elements.push_back(input->type.is_tensor() ? input : ops::sequence_at(input, turn));
+    const Values results = node.run_graph("body", elements);
+    ops::require_length(results.size(), std::ssize(gathered), "the list of the body's outputs");
+    Values next{yes};
+    for (size_t i = 0; i < results.size(); ++i) {
+      const bool is_first = ops::is_empty_sequence(gathered[i]);
+      next.push_back(
+          ops::sequence_insert(is_first ? ops::empty_sequence(results[i]->type) : gathered[i], results[i]));
+    }
+    return next;
+  };
+  return Iteration(Values(node.output_count(), ops::empty_sequence(Type())), step).run(yes, length);
+}
+
 constexpr auto kRows = std::to_array<Row>({
     {"If", 1, if_node},
     {"Loop", 1, loop},
+    {"Scan", 8, scan_each_sample},
     {"Scan", 9, scan},
+    {"SequenceMap", 17, sequence_map},
 });
 
 }  // namespace

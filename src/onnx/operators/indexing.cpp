@@ -3,6 +3,8 @@
 #include <limits>
 
 #include "onnx/operators/common.h"
+#include "onnx/run_time_axes.h"
+#include "onnx/run_time_sizes.h"
 #include "onnx/shape_arithmetic.h"
 #include "ops/shape.h"
 
@@ -61,7 +63,61 @@ Values slice_by_attributes(Node& node) {
                     node.ints("axes", ops::range(0, std::ssize(starts))), Ints(starts.size(), 1));
 }
 
+// The rules of slice_axes, on vectors with an entry for each of `axes`. The steps may be null.
+Value slice_by_vectors(Node& node, const Ints& axes, const Value& starts, const Value& ends,
+                       const Value& steps) {
+  using enum scalar::Op;
+  const Value& x = node.input(0);
+  for (const Value& list : {starts, ends, steps ? steps : ends})
+    ops::require_length(list->shape()[0].offset(), std::ssize(axes), "each list of a slice");
+  Shape sliced;
+  for (const int64_t axis : axes) sliced.push_back(x->shape()[axis]);
+  const Value size = as_list(sliced);
+  const Value zero = like(size, 0);
+  const auto limited = [&](const Value& list) {
+    return ops::clip(list, like(list, -kEndless), like(list, kEndless));
+  };
+  const auto bound = [&](const Value& list) {
+    return limited(list) + ops::where(less(list, zero), size, zero);
+  };
+  const Value step = steps ? limited(steps) : like(size, 1);
+  const Value forwards = less(zero, step);
+  const Value start = binary(kMaximum, bound(starts), zero);
+  const Value last = binary(kMinimum, start, size - 1);
+  const Value distance = ops::where(forwards, binary(kMinimum, bound(ends), size) - start,
+                                    last - binary(kMaximum, bound(ends), like(size, -1)));
+  const Value stride = unary(kAbs, step);
+  const Exprs counts = read_sizes((binary(kMaximum, distance, zero) + stride - 1) / stride);
+  const Exprs begins = read_sizes(binary(kMaximum, ops::where(forwards, start, last), zero));
+  const Exprs strides = steps ? read_integers(steps, kEndless) : Exprs(axes.size(), 1);
+
+  Shape shape = x->shape();
+  for (size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = counts[i];
+  Exprs index = sym::axes(shape);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (steps) node.checks().checks.push_back({-sym::indicator_equal(strides[i], 0), "a step is 0"});
+    index[axes[i]] = begins[i] + index[axes[i]] * strides[i];
+  }
+  return prim::view(x, std::move(shape), std::move(index));
+}
+
+Value slice_at_run_time(Node& node) {
+  const int64_t rank = node.input(0)->rank();
+  const Value starts = as_list(node.input(1));
+  const Value ends = as_list(node.input(2));
+  const Value steps = node.has_input(4) ? as_list(node.input(4)) : nullptr;
+  if (node.is_constant(3)) {
+    const Ints axes = node.has_input(3) ? node.ints_input(3) : ops::range(0, starts->shape()[0].offset());
+    return slice_by_vectors(node, normal_axes(axes, rank), starts, ends, steps);
+  }
+  const RunTimeAxes axes(node, 3, rank);
+  return slice_by_vectors(node, ops::range(0, rank), axes.spread(starts, like(starts, 0)),
+                          axes.spread(ends, like(ends, kEndless)),
+                          steps ? axes.spread(steps, like(steps, 1)) : nullptr);
+}
+
 Values slice(Node& node) {
+  if (!node.is_constant(3) || !node.is_constant(4)) return {slice_at_run_time(node)};
   const Exprs starts = node.signed_input(1, kEndless);
   return slice_axes(node, starts, node.signed_input(2, kEndless),
                     node.has_input(3) ? node.ints_input(3) : ops::range(0, std::ssize(starts)),
@@ -137,7 +193,7 @@ Values pad_axes(Node& node, const Exprs& pads, const Ints& axes, const Value& fi
   for (int64_t i = 0; i < rank; ++i) {
     const Expr& size = x->shape()[i];
     if (shape[i] == size) continue;
-    node.checks().require_nonnegative(size - 1,
+    node.checks().require_nonnegative(size - sym::min(shape[i], 1),
                                       "the size of an axis that pads with its own elements, less 1");
     index[i] = folded_position(mode, index[i] - before[i], size);
   }
@@ -153,10 +209,21 @@ Values pad_by_attributes(Node& node) {
 
 Values pad(Node& node) {
   const Value& x = node.input(0);
-  const Value fill = node.optional_input(2);
-  return pad_axes(node, node.signed_input(1),
-                  node.has_input(3) ? normal_axes(node.ints_input(3), x->rank()) : ops::range(0, x->rank()),
-                  fill && fill->shape() != Shape{0} ? with_shape(fill, {}) : like(x, 0));
+  const Value given = node.optional_input(2);
+  const Value fill = given && given->shape() != Shape{0} ? with_shape(given, {}) : like(x, 0);
+  Ints axes = ops::range(0, x->rank());
+  if (!node.is_constant(3)) {
+    const RunTimeAxes chosen(node, 3, x->rank());
+    const Value pads = as_list(node.input(1));
+    ops::require_length(pads->shape()[0].offset(), 2 * chosen.count(), "the list of paddings");
+    const auto side = [&](int64_t first) {
+      return chosen.spread(section(pads, 0, first, chosen.count()), like(pads, 0));
+    };
+    node.replace_input(1, prim::concat({side(0), side(chosen.count())}, 0));
+  } else if (node.has_input(3)) {
+    axes = normal_axes(node.ints_input(3), x->rank());
+  }
+  return pad_axes(node, node.signed_input(1), axes, fill);
 }
 
 Values center_crop_pad(Node& node) {
@@ -188,9 +255,9 @@ Values trilu(Node& node) {
 template <bool kNegativeCountsFromEnd>
 Values one_hot(Node& node) {
   Value indices = as_type(node.input(0), DType::kI64);
-  const Expr depth = is_float(node.input(1)->dtype())
-                         ? Number::from_double(DType::kI64, only(node.reals_input(1), "the depth")).as_int()
-                         : only(node.sizes_input(1), "the depth");
+  if (const Value given = node.input(1); is_float(given->dtype()))
+    node.replace_input(1, evaluate_if_small(as_type(given, DType::kI64), {given}));
+  const Expr depth = only(node.sizes_input(1), "the depth");
   if (kNegativeCountsFromEnd) {
     indices =
         ops::where(less(indices, like(indices, 0)), indices + ops::size_value(DType::kI64, depth), indices);

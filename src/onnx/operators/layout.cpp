@@ -4,6 +4,7 @@
 
 #include "graph/structure.h"
 #include "onnx/operators/common.h"
+#include "onnx/run_time_axes.h"
 #include "onnx/run_time_sizes.h"
 #include "onnx/shape_arithmetic.h"
 #include "ops/broadcast.h"
@@ -96,7 +97,16 @@ Values squeeze_axes(Node& node, const Ints& axes) {
 
 Values squeeze_by_attribute(Node& node) { return squeeze_axes(node, node.ints("axes", Ints())); }
 
-Values squeeze(Node& node) { return squeeze_axes(node, node.has_input(1) ? node.ints_input(1) : Ints()); }
+Values squeeze(Node& node) {
+  if (node.is_constant(1)) return squeeze_axes(node, node.has_input(1) ? node.ints_input(1) : Ints());
+  const Value& x = node.input(0);
+  const RunTimeAxes axes(node, 1, x->rank());
+  const Value sizes = as_list(x->shape());
+  const Value squeezed = ops::where(axes.chosen(), sizes, like(sizes, 1));
+  node.checks().require_equal(read_sizes(ops::prim::reduce(scalar::Op::kMultiply, squeezed, {0}))[0], 1,
+                              "the size of a squeezed axis and 1");
+  return {with_shape(x, axes.remove_from(x->shape()))};
+}
 
 Values unsqueeze_axes(const Value& x, const Ints& axes) {
   Shape shape = x->shape();
@@ -107,7 +117,12 @@ Values unsqueeze_axes(const Value& x, const Ints& axes) {
 
 Values unsqueeze_by_attribute(Node& node) { return unsqueeze_axes(node.input(0), node.ints("axes")); }
 
-Values unsqueeze(Node& node) { return unsqueeze_axes(node.input(0), node.ints_input(1)); }
+Values unsqueeze(Node& node) {
+  const Value& x = node.input(0);
+  if (node.is_constant(1)) return unsqueeze_axes(x, node.ints_input(1));
+  const int64_t rank = x->rank() + as_list(node.input(1))->shape()[0].offset();
+  return {with_shape(x, RunTimeAxes(node, 1, rank).insert_into(x->shape()))};
+}
 
 Values transpose(Node& node) {
   const Value& x = node.input(0);

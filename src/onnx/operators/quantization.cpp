@@ -1,8 +1,12 @@
 // Operators on integers that stand for real numbers. Their sums of products are exact.
 #include "onnx/operators/quantization.h"
 
+#include <cmath>
+
+#include "base/narrow.h"
 #include "graph/structure.h"
 #include "onnx/element_type.h"
+#include "onnx/operators/cast.h"
 #include "onnx/operators/matmul.h"
 #include "onnx/operators/window.h"
 #include "ops/broadcast.h"
@@ -43,7 +47,45 @@ Values quantize(Node& node) {
   if (zero_point && zero_point->dtype() != dtype)
     throw InvalidModel("output_dtype is {}, and the zero point is {}", name(dtype), zero_point->type.str());
   const DType precision = type_attribute(node, "precision", scale->dtype());
-  return {rounded(as_type(x, precision) / spread(as_type(scale, precision)), spread(zero_point), dtype)};
+  const Value steps = as_type(x, precision) / spread(as_type(scale, precision));
+  if (!is_narrow_float(dtype)) return {rounded(steps, spread(zero_point), dtype)};
+  const Value wide = widen(steps);
+  return {
+      as_narrow_float(node, zero_point ? wide + as_type(spread(zero_point), wide->dtype()) : wide, dtype)};
+}
+
+// What makes the numbers of a narrow integer type unsigned.
+int64_t offset_of(DType dtype) { return -Number::from_double(dtype, -INFINITY).as_int(); }
+
+// Unsigned, and packed as ops::dequantize takes them.
+Value packed_weights(const Tensor& weights) {
+  const int bits = bit_count(weights.dtype());
+  const int per_byte = 8 / bits;
+  Ints shape = weights.shape();
+  shape.back() /= per_byte;
+  const Tensor packed(DType::kU8, std::move(shape));
+  const auto flip = static_cast<std::byte>(offset_of(weights.dtype()));
+  const std::byte* from = weights.bytes().data();
+  for (std::byte& to : std::span(packed.bytes().mutable_data(), packed.bytes().size())) {
+    to = std::byte{0};
+    for (int i = 0; i < per_byte; ++i) to |= (*from++ ^ flip) << (i * bits);
+  }
+  return graph::constant(packed);
+}
+
+// Constants of 2 or 4 bits stay packed, if their rows fill whole bytes.
+Value real_values(const Value& x, const Value& scale, const Value& zero_point, ops::Grouping grouping) {
+  if (!is_narrow_integer(x->dtype())) return ops::dequantize(x, scale, zero_point, grouping);
+  if (zero_point) ops::require_same_dtype(x, zero_point);
+  const DType holder = holder_of(x->dtype());
+  const int bits = bit_count(x->dtype());
+  const Tensor* weights = graph::constant_value(x);
+  if (weights == nullptr || x->rank() == 0 || weights->shape().back() * bits % 8 != 0)
+    return ops::dequantize(as_type(x, holder), scale, zero_point ? as_type(zero_point, holder) : nullptr,
+                           grouping);
+  const Value offset = ops::literal(DType::kU8, static_cast<double>(offset_of(x->dtype())));
+  return ops::dequantize(packed_weights(*weights), scale,
+                         zero_point ? as_type(zero_point, DType::kU8) + offset : offset, grouping, bits);
 }
 
 Values dequantize(Node& node) {
@@ -51,7 +93,7 @@ Values dequantize(Node& node) {
   const Value scale = scale_input(node, 1);
   const DType dtype = type_attribute(node, "output_dtype", scale->dtype());
   const Value wide = dtype == scale->dtype() ? scale : widen(scale);
-  return {as_type(ops::dequantize(x, wide, parameter(node, 2), grouping_of(node, x, scale)), dtype)};
+  return {as_type(real_values(x, wide, parameter(node, 2), grouping_of(node, x, scale)), dtype)};
 }
 
 Values dynamic_quantize(Node& node) {
@@ -153,6 +195,7 @@ Value parameter(Node& node, size_t position) {
 }
 
 Value scale_input(Node& node, size_t position) {
+  if (is_narrow_float(node.input(position)->dtype())) return as_type(parameter(node, position), DType::kF32);
   ops::require_float(node.input(position));
   return parameter(node, position);
 }
@@ -160,7 +203,8 @@ Value scale_input(Node& node, size_t position) {
 Value scalar_scale(Node& node, size_t position) { return widen(with_shape(scale_input(node, position), {})); }
 
 Value rounded(const Value& steps, const Value& zero_point, DType dtype) {
-  if (!is_integer(dtype)) throw InvalidModel("it cannot quantise to {}", name(dtype));
+  if (!is_integer(dtype) && !is_narrow_integer(dtype))
+    throw InvalidModel("it cannot quantise to {}", name(dtype));
   const Value whole = unary(kRound, byte_size(dtype) > 2 ? as_type(steps, DType::kF64) : widen(steps));
   return as_type(zero_point ? whole + as_type(zero_point, whole->dtype()) : whole, dtype);
 }

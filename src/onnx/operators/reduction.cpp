@@ -1,9 +1,12 @@
 // Reductions, global pools, and the position of an extreme.
 #include "ops/reduction.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "onnx/operators/common.h"
+#include "onnx/run_time_axes.h"
+#include "onnx/run_time_sizes.h"
 
 namespace onefold::onnx {
 namespace {
@@ -54,6 +57,23 @@ Values reduce_over(Node& node, Reduction reduction, Ints axes) {
                   x->dtype())};
 }
 
+// Each axis is seen twice, once among those that stay and once among those that are reduced. One of the two
+// has size 1.
+Values reduce_at_run_time(Node& node, Reduction reduction) {
+  node.ignore({"noop_with_empty_axes"});
+  const Value& x = node.input(0);
+  const RunTimeAxes axes(node, 1, x->rank());
+  const Value sizes = as_list(x->shape());
+  Shape both = read_sizes(ops::where(axes.chosen(), like(sizes, 1), sizes));
+  std::ranges::copy(read_sizes(ops::where(axes.chosen(), sizes, like(sizes, 1))), std::back_inserter(both));
+  const Exprs at = sym::axes(both);
+  Exprs index(x->rank());
+  for (int64_t i = 0; i < x->rank(); ++i) index[i] = at[i] + at[x->rank() + i];
+  const Value seen = ops::prim::view(x, std::move(both), std::move(index));
+  const Value y = as_type(reduction(seen, ops::range(x->rank(), seen->rank()), false), x->dtype());
+  return {node.flag("keepdims", true) ? y : with_shape(y, axes.remove_from(x->shape()))};
+}
+
 template <Reduction kReduction>
 Values by_attribute(Node& node) {
   return reduce_over(node, kReduction, node.ints("axes", Ints()));
@@ -61,6 +81,7 @@ Values by_attribute(Node& node) {
 
 template <Reduction kReduction>
 Values by_input(Node& node) {
+  if (!node.is_constant(1)) return reduce_at_run_time(node, kReduction);
   return reduce_over(node, kReduction, node.has_input(1) ? node.ints_input(1) : Ints());
 }
 

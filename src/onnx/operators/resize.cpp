@@ -3,7 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/sizes.h"
+#include "graph/structure.h"
+#include "graph/trace.h"
 #include "onnx/operators/common.h"
+#include "onnx/run_time_sizes.h"
+#include "ops/fold.h"
 #include "ops/shape.h"
 
 namespace onefold::onnx {
@@ -24,7 +29,7 @@ enum class Coordinates : uint8_t {
 };
 enum class Rounding : uint8_t { kHalfDown, kHalfUp, kDown, kUp };
 
-// Bounds the size of the graph: an antialiasing window has a gather for each tap.
+// Bounds the size of the graph: up to here, an antialiasing window has a gather for each tap.
 constexpr int64_t kMaxReach = 64;
 
 struct Method {
@@ -37,28 +42,37 @@ struct Method {
   double outside_value = 0;
 };
 
+Value real(const Expr& size) { return ops::size_value(DType::kF64, size); }
+
+std::optional<double> known(const Value& x) {
+  const auto number = graph::single_value(x);
+  return number ? std::optional(number->as_double()) : std::nullopt;
+}
+
+// The values are float64 scalars.
 struct Axis {
   int64_t number = 0;
   Expr from;
   Expr to;
-  std::optional<double> scale;  // If absent, to / from.
-  double crop_start = 0;
-  double crop_end = 1;
+  Value scale;  // If null, to / from.
+  Value crop_start = real(0);
+  Value crop_end = real(1);
 
-  std::optional<double> known_scale() const {
-    if (scale || !from.is_constant() || !to.is_constant()) return scale;
+  bool crops() const { return known(crop_start) != 0 || known(crop_end) != 1; }
+  Value ratio() const { return scale ? scale : real(to) / real(from); }
+  std::optional<double> known_ratio() const {
+    if (scale) return known(scale);
+    if (!from.is_constant() || !to.is_constant()) return std::nullopt;
     return static_cast<double>(to.offset()) / static_cast<double>(from.offset());
   }
 };
-
-Value real(const Expr& size) { return ops::size_value(DType::kF64, size); }
 
 // Where in the input each position of the result lies. Multiplying before dividing keeps ties exact.
 Value source_coordinates(const Axis& axis, Coordinates coordinates) {
   const Value i = positions_along({axis.to}, 0, DType::kF64);
   const Value from = real(axis.from);
   const Value to = real(axis.to);
-  const auto unscaled = [&](const Value& x) { return axis.scale ? x / *axis.scale : x * from / to; };
+  const auto unscaled = [&](const Value& x) { return axis.scale ? x / axis.scale : x * from / to; };
   const auto unless_single = [&](const Value& x, const Value& single) {
     return ops::where(less(like(i, 1), to), x, single);
   };
@@ -105,7 +119,7 @@ Value rounded(const Value& coordinate, Rounding rounding) {
 Value repeated(const Value& x, const Axis& axis, const Method& method) {
   const Expr factor = sym::floor_div(axis.to, axis.from);
   if (method.mode != Mode::kNearest || !factor.is_constant() || factor * axis.from != axis.to ||
-      (axis.scale && *axis.scale != static_cast<double>(factor.offset()))) {
+      (axis.scale && known(axis.scale) != static_cast<double>(factor.offset()))) {
     return nullptr;
   }
   const bool centred = method.coordinates <= Coordinates::kPytorch && method.rounding <= Rounding::kHalfUp;
@@ -127,23 +141,44 @@ Value filter(const Value& distance, const Method& method) {
   return ops::where(less(d, like(d, 1)), near, ops::where(less(d, like(d, 2)), far, like(d, 0)));
 }
 
+Value weight_at(const Value& position, const Value& distance, const Axis& axis, const Method& method) {
+  const Value weight = filter(distance, method);
+  if (!method.exclude_outside) return weight;
+  return ops::where(equal(position, clamped(position, axis)), weight, like(weight, 0));
+}
+
+// The taps form an axis, whose size the run finds.
+Value antialiased(const Value& x, const Axis& axis, const Method& method, const Value& coordinate) {
+  const Value shrink =
+      ops::where(less(real(0), real(axis.to)), binary(kMinimum, axis.ratio(), real(1)), real(1));
+  const Value radius = real(method.mode == Mode::kLinear ? 1 : 2);
+  const Expr reach = read_sizes(as_type(unary(kCeil, radius / shrink), DType::kI64))[0];
+  const Value centre = with_shape(coordinate, {axis.to, 1});
+  const Value position =
+      unary(kFloor, centre) + (positions_along({reach * 2}, 0, DType::kF64) - real(reach - 1));
+  const Value weight = weight_at(position, (position - centre) * shrink, axis, method);
+  Shape aligned = weight->shape();
+  aligned.resize(x->rank() + 1 - axis.number, 1);
+  const Value share = as_type(weight / ops::prim::reduce(kAdd, weight, {1}), x->dtype());
+  Shape shape = x->shape();
+  shape[axis.number] = axis.to;
+  const Value terms = read(x, axis, position) * with_shape(share, std::move(aligned));
+  return with_shape(ops::prim::reduce(kAdd, terms, {axis.number + 1}), std::move(shape));
+}
+
 Value interpolated(Node& node, const Value& x, const Axis& axis, const Method& method,
                    const Value& coordinate) {
-  const auto scale = method.antialias ? axis.known_scale() : 1;
+  const auto scale = method.antialias ? axis.known_ratio() : 1;
   const double shrink = std::min(scale.value_or(0), 1.0);
   const double radius = method.mode == Mode::kLinear ? 1 : 2;
-  if (!(radius <= shrink * kMaxReach)) {
-    throw Unsupported("antialiasing needs a constant scale of at least {}", radius / kMaxReach);
-  }
+  if (!(radius <= shrink * kMaxReach)) return antialiased(x, axis, method, coordinate);
   const auto reach = static_cast<int64_t>(std::ceil(radius / shrink));
   Values positions;
   Values weights;
   Value total;
   for (int64_t tap = 1 - reach; tap <= reach; ++tap) {
     const Value position = unary(kFloor, coordinate) + static_cast<double>(tap);
-    Value weight = filter((position - coordinate) * shrink, method);
-    if (method.exclude_outside)
-      weight = ops::where(equal(position, clamped(position, axis)), weight, like(weight, 0));
+    const Value weight = weight_at(position, (position - coordinate) * shrink, axis, method);
     total = total ? total + weight : weight;
     positions.push_back(position);
     weights.push_back(weight);
@@ -158,18 +193,29 @@ Value interpolated(Node& node, const Value& x, const Axis& axis, const Method& m
   return sum;
 }
 
-Value resize_axis(Node& node, const Value& x, const Axis& axis, const Method& method) {
-  const bool crops = axis.crop_start != 0 || axis.crop_end != 1;
-  const bool shifts = method.coordinates == Coordinates::kShifted && method.rounding != Rounding::kDown &&
-                      method.rounding != Rounding::kHalfDown;
-  if (axis.to == axis.from && axis.scale.value_or(1) == 1 && !crops && !shifts) return x;
+Value resampled(Node& node, const Value& x, const Axis& axis, const Method& method) {
   if (Value view = repeated(x, axis, method)) return view;
   const Value coordinate = source_coordinates(axis, method.coordinates);
   Value y = method.mode == Mode::kNearest ? read(x, axis, rounded(coordinate, method.rounding))
                                           : interpolated(node, x, axis, method, coordinate);
-  if (!crops) return y;
+  if (!axis.crops()) return y;
   const Value inside = equal(coordinate, clamped(coordinate, axis));
   return ops::where(along_axis(node, inside, y, axis.number), y, like(y, method.outside_value));
+}
+
+Value resize_axis(Node& node, const Value& x, const Axis& axis, const Method& method) {
+  const auto resample = [&] { return resampled(node, x, axis, method); };
+  if (method.coordinates == Coordinates::kShifted && method.rounding != Rounding::kDown &&
+      method.rounding != Rounding::kHalfDown) {
+    return resample();
+  }
+  if (axis.to == axis.from && (!axis.scale || known(axis.scale) == 1) && !axis.crops()) return x;
+  const bool is_late = graph::is_fresh_size(axis.to) || !known(axis.crop_start);
+  if (!is_late || method.mode == Mode::kNearest) return resample();
+  // Most such axes turn out to stay as they are. Blending along them would cost time, and spread a NaN.
+  const Value is_whole = binary(kAnd, equal(axis.crop_start, real(0)), equal(axis.crop_end, real(1)));
+  return graph::if_then_else(
+      binary(kAnd, equal(axis.ratio(), real(1)), is_whole), [&] { return x; }, resample);
 }
 
 Values resize_axes(Node& node, const std::vector<Axis>& axes, const Method& method) {
@@ -181,24 +227,44 @@ Values resize_axes(Node& node, const std::vector<Axis>& axes, const Method& meth
   return {as_type(x, input->dtype())};
 }
 
-Expr scaled_size(const Expr& size, double scale) {
-  if (!(scale > 0) || !std::isfinite(scale)) throw InvalidModel("a scale must be positive, not {}", scale);
-  const auto whole = [](double value) { return Number::from_double(DType::kI64, value).as_int(); };
-  // The product is a float32, as in ONNX's shape inference: 10 * 0.7 is then 7.
-  if (size.is_constant()) return whole(static_cast<float>(size.offset()) * static_cast<float>(scale));
-  constexpr int64_t kDenominator = 256;
-  if (static_cast<double>(whole(scale * kDenominator)) != scale * kDenominator) {
-    throw Unsupported("the symbolic size {} cannot be scaled by {}: pin it", size.str(), scale);
+// The elements of a list, which must have this length.
+Values reals_input(Node& node, size_t position, int64_t length, std::string_view what) {
+  Values reals;
+  if (node.is_constant(position)) {
+    for (const double number : node.reals_input(position)) reals.push_back(ops::literal(DType::kF64, number));
+    ops::require_length(reals.size(), length, what);
+    return reals;
   }
-  return sym::floor_div(size * whole(scale * kDenominator), kDenominator);
+  const Value list = as_type(with_shape(node.input(position), {length}), DType::kF64);
+  for (int64_t i = 0; i < length; ++i) reals.push_back(with_shape(section(list, 0, i, 1), {}));
+  return reals;
 }
 
-std::vector<Axis> axes_by_scales(const Value& x, const Ints& numbers, const std::vector<double>& scales) {
+Expr read_size(const Value& number) { return read_sizes(as_type(number, DType::kI64))[0]; }
+
+// The product is a float32, as in ONNX's shape inference: 10 * 0.7 is then 7.
+Expr scaled_size(Node& node, const Expr& size, const Value& factor) {
+  if (const std::optional<double> scale = known(factor)) {
+    if (!(scale > 0) || !std::isfinite(*scale))
+      throw InvalidModel("a scale must be positive, not {}", *scale);
+    const auto whole = [](double value) { return Number::from_double(DType::kI64, value).as_int(); };
+    if (size.is_constant()) return whole(static_cast<float>(size.offset()) * static_cast<float>(*scale));
+    constexpr int64_t kDenominator = 256;
+    if (static_cast<double>(whole(*scale * kDenominator)) == *scale * kDenominator)
+      return sym::floor_div(size * whole(*scale * kDenominator), kDenominator);
+  } else {
+    const Value is_valid = binary(kAnd, less(like(factor, 0), factor), less(factor, like(factor, INFINITY)));
+    node.checks().checks.push_back({read_size(is_valid) - 1, "a scale must be positive and finite"});
+  }
+  return read_size(ops::relu(ops::size_value(DType::kF32, size) * as_type(factor, DType::kF32)));
+}
+
+std::vector<Axis> axes_by_scales(Node& node, const Ints& numbers, const Values& scales) {
   ops::require_length(scales.size(), std::ssize(numbers), "the list of scales");
   std::vector<Axis> axes;
   for (size_t i = 0; i < numbers.size(); ++i) {
-    const Expr& from = x->shape()[numbers[i]];
-    axes.push_back({numbers[i], from, scaled_size(from, scales[i]), scales[i]});
+    const Expr& from = node.input(0)->shape()[numbers[i]];
+    axes.push_back({numbers[i], from, scaled_size(node, from, scales[i]), scales[i]});
   }
   return axes;
 }
@@ -210,31 +276,37 @@ std::vector<Axis> axes_by_sizes(Node& node, const Ints& numbers, const Exprs& si
     axes.push_back({numbers[i], node.input(0)->shape()[numbers[i]], sizes[i]});
   const size_t policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (policy == 0) return axes;
-  double common = policy == 1 ? INFINITY : 0;
-  for (const Axis& axis : axes) {
-    const auto scale = axis.known_scale();
-    if (!scale) throw Unsupported("keep_aspect_ratio_policy needs constant sizes: pin them");
-    common = policy == 1 ? std::min(common, *scale) : std::max(common, *scale);
-  }
+  Value common;
+  for (const Axis& axis : axes)
+    common = common ? binary(policy == 1 ? kMinimum : kMaximum, common, axis.ratio()) : axis.ratio();
+  if (!axes.empty() &&
+      std::ranges::all_of(axes, [](const Axis& axis) { return axis.known_ratio().has_value(); }))
+    common = graph::constant(ops::fold(common));
   for (Axis& axis : axes) {
+    const Value size = as_type(common * real(axis.from) + 0.5, DType::kI64);
     axis.scale = common;
-    axis.to =
-        Number::from_double(DType::kI64, (common * static_cast<double>(axis.from.offset())) + 0.5).as_int();
+    axis.to = known(common) ? Expr(ops::fold(size).at(0).as_int()) : read_size(size);
   }
   return axes;
 }
 
 // Upsample, and Resize of opset 10.
-Values resize_plainly(Node& node, const std::vector<double>& scales) {
+Values resize_plainly(Node& node, const Values& scales) {
   const Value& x = node.input(0);
   const bool nearest = node.choice("mode", {"nearest", "linear", "bilinear"}) == 0;
-  return resize_axes(node, axes_by_scales(x, ops::range(0, x->rank()), scales),
+  return resize_axes(node, axes_by_scales(node, ops::range(0, x->rank()), scales),
                      {.mode = nearest ? Mode::kNearest : Mode::kLinear});
 }
 
-Values upsample_by_attribute(Node& node) { return resize_plainly(node, node.reals("scales")); }
+Values upsample_by_attribute(Node& node) {
+  Values scales;
+  for (const double scale : node.reals("scales")) scales.push_back(ops::literal(DType::kF64, scale));
+  return resize_plainly(node, scales);
+}
 
-Values upsample(Node& node) { return resize_plainly(node, node.reals_input(1)); }
+Values upsample(Node& node) {
+  return resize_plainly(node, reals_input(node, 1, node.input(0)->rank(), "the list of scales"));
+}
 
 Method method_of(Node& node) {
   return {static_cast<Mode>(node.choice("mode", {"nearest", "linear", "cubic"})),
@@ -260,11 +332,12 @@ Values resize(Node& node) {
   const Ints numbers = normal_axes(node.ints("axes", ops::range(0, x->rank())), x->rank());
   if (given(2) == given(3)) throw InvalidModel("it needs either scales or sizes");
   if (given(2)) node.ignore({"keep_aspect_ratio_policy"});
-  std::vector<Axis> axes = given(2) ? axes_by_scales(x, numbers, node.reals_input(2))
-                                    : axes_by_sizes(node, numbers, node.sizes_input(3));
+  std::vector<Axis> axes =
+      given(2)
+          ? axes_by_scales(node, numbers, reals_input(node, 2, std::ssize(numbers), "the list of scales"))
+          : axes_by_sizes(node, numbers, node.sizes_input(3));
   if (given(1) && method.coordinates == Coordinates::kCrop) {
-    const std::vector<double> region = node.reals_input(1);
-    ops::require_length(region.size(), 2 * std::ssize(axes), "the region");
+    const Values region = reals_input(node, 1, 2 * std::ssize(axes), "the region");
     for (size_t i = 0; i < axes.size(); ++i) {
       axes[i].crop_start = region[i];
       axes[i].crop_end = region[axes.size() + i];

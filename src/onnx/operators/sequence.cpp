@@ -2,6 +2,7 @@
 #include "graph/sizes.h"
 #include "onnx/element_type.h"
 #include "onnx/operators/common.h"
+#include "onnx/ports.h"
 #include "ops/host.h"
 
 namespace onefold::onnx {
@@ -69,9 +70,8 @@ Values optional(Node& node) {
   }
   const proto::ValueInfo& held = node.type_attribute("type");
   if (held.kind != "tensor" || !held.shape)
-    throw Unsupported("an empty optional is supported only for a tensor of known rank");
-  return {ops::empty_optional(
-      Type::tensor(dtype_of(held.elem_type), Shape(held.shape->size(), graph::unknown_size())))};
+    throw Unsupported("an empty optional is supported only for tensors of known rank");
+  return {ops::empty_optional(declared_type(held, Shape(held.shape->size(), graph::unknown_size())))};
 }
 
 bool is_optional(const Value& x) { return x->type.kind == Type::Kind::kOptional; }

@@ -32,6 +32,7 @@ Value just_x(const Match& match, const Uses& /*uses*/) { return in_shape_of(matc
 bool widens(const Value& cast) {
   const DType from = cast->inputs[0]->dtype();
   const DType to = cast->dtype();
+  if (is_narrow(from) || is_narrow(to)) return false;
   if (from == DType::kBool) return true;
   if (byte_size(to) <= byte_size(from)) return false;
   if (is_float(from)) return is_float(to);
