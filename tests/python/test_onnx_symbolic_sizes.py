@@ -128,6 +128,15 @@ def test_squeeze_without_axes_never_changes_the_rank_silently():
         compiled(seeded(1, 1))
 
 
+@pytest.mark.parametrize("scale", [0.7, 1 / 300, 1.1])
+def test_any_scale_applies_to_a_symbolic_size(scale):
+    graph = '(float[1,1,n] x) => (y) { y = Resize<mode="linear">(x, , scales) }'
+    model = parse(graph, scales=np.float32([1, 1, scale]))
+    compiled = build(model)
+    for n in [300, 310, 599, 900]:
+        assert_agrees(model, compiled, {"x": np.linspace(0, 1, n, dtype=np.float32)[None, None]})
+
+
 def test_unnamed_sizes_are_distinct():
     model = parse("(float[?,?,None,None,-1] x) => (y) { y = Relu(x) }")
     model.graph.input[0].type.tensor_type.shape.dim[1].dim_param = ""
