@@ -14,6 +14,7 @@
 #include "onnx/scope.h"
 #include "onnx/shape_arithmetic.h"
 #include "onnx/table.h"
+#include "onnx/variants.h"
 
 namespace onefold::onnx {
 namespace {
@@ -70,8 +71,11 @@ struct Frame {
 class Importer {
  public:
   // With `problems`, a fault is listed there and the import goes on as far as it can; without, it is thrown.
-  Importer(const Source& source, std::vector<Problem>* problems)
-      : model_(proto::read_model(source.bytes.view())), loader_(source), problems_(problems) {
+  Importer(const Source& source, std::vector<Problem>* problems, const Assumptions& assumed)
+      : model_(proto::read_model(source.bytes.view())),
+        loader_(source),
+        problems_(problems),
+        assumed_(assumed) {
     for (const proto::Function& function : model_.functions) {
       functions_.emplace(std::tuple(function.domain, function.name, function.overload), &function);
     }
@@ -233,9 +237,19 @@ class Importer {
     for (Value& output : outputs) {
       if (!output) continue;
       require_within_limits(output->type);
-      output = evaluate_if_small(output, inputs);
+      output = under_assumptions(evaluate_if_small(output, inputs));
     }
     return outputs;
+  }
+
+  Value under_assumptions(const Value& value) const {
+    if (assumed_.empty() || !value->type.is_tensor() || value->dtype() != DType::kBool) return value;
+    const std::optional<sym::Exprs> elements = known_elements(value);
+    for (const auto& [condition, holds] : assumed_) {
+      if (elements == sym::Exprs{condition})
+        return from_elements(DType::kBool, Ints(value->rank(), 1), {int64_t{holds}});
+    }
+    return value;
   }
 
   // A name in the graph hides the same name outside it.
@@ -280,6 +294,7 @@ class Importer {
   proto::Model model_;
   TensorLoader loader_;
   std::vector<Problem>* problems_;
+  const Assumptions& assumed_;
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const proto::Function*>
       functions_;
   int64_t inlined_nodes_ = 0;
@@ -288,7 +303,8 @@ class Importer {
 graph::Module run_importer(const Source& source, const Pins& pins, const PortChoice& choice,
                            std::vector<Problem>* problems) {
   try {
-    return Importer(source, problems).run(pins, choice);
+    return import_variants(
+        [&](const Assumptions& assumed) { return Importer(source, problems, assumed).run(pins, choice); });
   } catch (Error& error) {
     if (!source.path.empty()) error.add_context(source.path);
     throw;
@@ -310,7 +326,16 @@ std::vector<Problem> check_model(const Source& source, const Pins& pins) {
 std::vector<Problem> check_model(const Source& source, const Pins& pins, const PortChoice& choice) {
   std::vector<Problem> problems;
   run_importer(source, pins, choice, &problems);
-  return problems;
+  if (problems.empty()) return {};
+  // The list is made with no assumptions, so all that it holds may be mended by importing variants.
+  try {
+    run_importer(source, pins, choice, nullptr);
+    return {};
+  } catch (const InvalidModel&) {
+    return problems;
+  } catch (const Unsupported&) {
+    return problems;
+  }
 }
 
 }  // namespace onefold::onnx

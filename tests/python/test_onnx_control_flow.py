@@ -235,12 +235,6 @@ def test_data_that_do_not_fit_name_the_node(name, values, message):
         build(parse(MODELS[name][0], **CONSTANTS))(*values)
 
 
-def test_branches_of_unequal_rank_are_refused_by_name():
-    graph = MODELS["branches of unequal rank behind a known size"][0].replace("float[n,1]", "float[n,m]")
-    with pytest.raises(onefold.Unsupported, match=r"If_2.*float32\[n\].*float32\[n, m\]"):
-        build(parse(graph, **CONSTANTS))
-
-
 def test_the_commands_list_the_kernels_of_every_branch(cli):
     build(parse(MODELS["branches that share weights and a name"][0], **CONSTANTS)).save("model.fold")
     kernels = cli.json("explain", "model.fold")["kernels"]

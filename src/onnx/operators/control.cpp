@@ -8,6 +8,7 @@
 #include "onnx/operators/common.h"
 #include "onnx/run_time_sizes.h"
 #include "onnx/shape_arithmetic.h"
+#include "onnx/variants.h"
 #include "ops/host.h"
 #include "ops/shape.h"
 
@@ -42,7 +43,8 @@ Type merged_type(const Type& a, const Type& b, std::string_view what) {
 Values if_node(Node& node) {
   const Value condition = scalar_input(node.input(0), DType::kBool, "the condition");
   // Only the chosen branch has to make sense for these sizes.
-  if (const auto known = known_elements(node.input(0)); known && known->front().is_constant()) {
+  const auto known = known_elements(node.input(0));
+  if (known && known->front().is_constant()) {
     node.ignore({"then_branch", "else_branch"});
     return node.run_graph(known->front() == 0 ? "else_branch" : "then_branch", {});
   }
@@ -54,7 +56,12 @@ Values if_node(Node& node) {
   };
   const auto else_body = [&] {
     Value result = graph::tuple(node.run_graph("else_branch", {}));
-    merged_type(then_type, result->type, "the results of the branches");
+    try {
+      merged_type(then_type, result->type, "the results of the branches");
+    } catch (const Unsupported& error) {
+      if (known) throw UndecidedRank(error, known->front());
+      throw;
+    }
     return result;
   };
   return fields_of(graph::if_then_else(condition, then_body, else_body));
