@@ -118,6 +118,63 @@ def test_old_opsets(opset, nodes):
     assert_agrees(model, build(model), random_inputs(model))
 
 
+def test_habits_of_the_dynamo_exporter():
+    nodes = """
+        half = Constant<value_floats=[0.5]>() last = Constant<value_ints=[2]>() h = CastLike(half, x)
+        s = Shape<start=0, end=-1>(x) t = Concat<axis=0>(s, last) r = Reshape<allowzero=1>(x, t)
+        y = Mul(r, h)"""
+    model = parse(f"(double[n,2] x) => (y, x) {{ {nodes} }}")
+    compiled = build(model)
+    for n in [0, 3]:
+        assert_agrees(model, compiled, random_inputs(model, n=n))
+
+
+@pytest.mark.parametrize("names", [("n", "floor(n/2 - 1/2) + 1"), ("p2o.DynamicDimension.0", "None")])
+def test_the_name_of_a_size_is_no_formula(names):
+    model = parse("(float[a] x, float[b] z) => (y) { y = Concat<axis=0>(x, z) }")
+    for port, name in zip(model.graph.input, names, strict=True):
+        port.type.tensor_type.shape.dim[0].dim_param = name
+    assert build(model)(X, W[:1])[0].tolist() == [1, 2, 3, 10]
+
+
+def test_one_symbol_for_unequal_sizes():
+    model = parse("(float[n] x, float[n] z) => (float[n] y) { y = Concat<axis=0>(x, z) }")
+    assert build(model)(X, W)[0].shape == (6,)
+    with pytest.raises(onefold.InvalidInput, match=r"'z'.*n"):
+        build(model)(X, W[:1])
+
+
+def test_scales_that_a_converter_made_float16():
+    model = parse("(float16[1,1,2] x) => (y) { y = Resize(x, , scales) }", scales=np.float16([1, 1, 2]))
+    assert build(model)(np.float16([[[1, 2]]]))[0].tolist() == [[[1, 1, 2, 2]]]
+
+
+def test_rms_normalisation_outside_any_opset():
+    model = parse("(float[n,3] x) => (y) { y = SimplifiedLayerNormalization<epsilon=0.1>(x, w) }", 14, w=W)
+    assert_agrees(model, build(model), random_inputs(model, n=2))
+
+
+@pytest.mark.parametrize("opt_level", [0, 3])
+def test_masks_of_the_lowest_float_stay_finite(opt_level):
+    nodes = "k = Transpose(x) s = MatMul(x, k) m = Add(s, mask) w = Softmax(m) y = MatMul(w, x)"
+    model = parse(f"(float[n,4] x, float[n,n] mask) => (y) {{ {nodes} }}")
+    mask = np.finfo(np.float32).min * f32([[0, 1, 0], [1, 0, 1], [1, 1, 1]])
+    assert_agrees(model, build(model, opt_level=opt_level), {"x": seeded(3, 4), "mask": mask})
+
+
+@pytest.mark.parametrize("opt_level", [0, 3])
+def test_an_empty_batch_in_the_middle(opt_level):
+    nodes = """
+        kept = Compress<axis=0>(x, found) c = Conv<pads=[1,1,1,1]>(kept, w) p = MaxPool<kernel_shape=[2,2]>(c)
+        g = GlobalAveragePool(p) f = Flatten(g) m = Gemm(f, v) y = Softmax(m)"""
+    model = parse(
+        f"(float[2,3,4,4] x, bool[2] found) => (y) {{ {nodes} }}", w=seeded(8, 3, 3, 3), v=seeded(8, 5)
+    )
+    compiled = build(model, opt_level=opt_level)
+    assert compiled(seeded(2, 3, 4, 4), [False, False])[0].shape == (0, 5)
+    assert_agrees(model, compiled, {"x": seeded(2, 3, 4, 4), "found": np.array([False, True])})
+
+
 def test_functions_are_inlined_with_their_attributes():
     functions = """
         <domain: "local", opset_import: ["": 18]>

@@ -9,6 +9,7 @@ from onnx_text import assert_agrees, build, f32, parse, random_inputs, seeded
 
 INF, NAN = np.inf, np.nan
 SQUARE = f32([[1, 2], [3, 4]])
+ANGLES = np.float16([4.164, 3.107, 6.293, 4.184, 5.94, 4.6, 5.547])
 EYE = np.eye(2, dtype=np.float32)
 
 
@@ -93,6 +94,11 @@ CASES = {
         "(float[2,2,1,1] x) => (y) { c = Conv<strides=[2,2], pads=[3,3,3,3]>(x, w) y = Squeeze(c, axes) }",
         {"w": seeded(1, 2, 3, 1), "axes": [1]},
     ),
+    "channel axis reduced away": Case(
+        13,
+        "(float[2,2,4,4] x) => (y) { c = Conv(x, w) y = ArgMin<axis=1, keepdims=0>(c) }",
+        {"w": seeded(3, 2, 3, 1)},
+    ),
     "pad before average pool": Case(
         19,
         """(float[1,1,2] x) => (y, z) {
@@ -139,10 +145,10 @@ CASES = {
     ),
     "float16 rounds after each node": Case(
         14,
-        "(float16[1,7] x) => (z) { c = Cos(x) s = Squeeze(c, axes) z = Floor(s) }",
+        "(float16[1,7] x) => (y, z) { c = Cos(x) y = Squeeze(c, axes) s = Squeeze(c, axes) z = Floor(s) }",
         {"axes": [0]},
-        [np.float16([[4.164, 3.107, 6.293, 4.184, 5.94, 4.6, 5.547]])],
-        [[-1, -1, 1, -1, 0, -1, 0]],
+        [ANGLES[None]],
+        [np.cos(ANGLES, dtype=np.float64), [-1, -1, 1, -1, 0, -1, 0]],
     ),
     "folded mod": Case(
         13,
@@ -157,6 +163,16 @@ CASES = {
         {"zero": [0], "three": [3]},
         [iota(386)],
         [iota(128)],
+    ),
+    "a removed no-op is named in a subgraph": Case(
+        17,
+        """(float[2] x, bool flag) => (y) {
+            c = Cast<to=1>(x)
+            y = If(flag) <then_branch = a() => (t) { t = Neg(c) },
+                          else_branch = b() => (t) { t = Abs(c) }> }""",
+        {},
+        [f32([1, -2]), np.array(True)],
+        [[-1, 2]],
     ),
     "layer norm without keepdims": Case(
         13,
@@ -263,6 +279,14 @@ CASES = {
     "ties round to even": Case(
         13, "(float[4] x) => (y) { y = Round(x) }", {}, [f32([0.5, 1.5, 2.5, -2.5])], [[0, 2, 2, -2]]
     ),
+    "quantised ties round to even": Case(
+        13,
+        """(float[4] a, float[3] b) => (x, y, s, z) {
+            x = QuantizeLinear(a, half, zero) y, s, z = DynamicQuantizeLinear(b) }""",
+        {"half": f32(0.5), "zero": np.uint8(0)},
+        [f32([0.25, 0.75, 1.25, 1.75]), f32([-127, 128, 0.5])],
+        [[0, 2, 2, 4], [0, 255, 127], 1, 127],
+    ),
     "variance around a large mean": Case(
         17,
         "(float[1,4] x) => (y) { y = LayerNormalization(x, scale, bias) }",
@@ -287,6 +311,15 @@ CASES = {
         [f32([-1, 2])],
         [[0, 2], [0, 2], [-0.0, -2], [7]],
     ),
+    "a loop's input hides an outer name": Case(
+        17,
+        """(float[1] x, float[1] v) => (y) {
+            y = Loop(three, yes, v) <body = b(int64 i, bool go, float[1] x) => (bool on, float[1] z) {
+                on = Identity(go) z = Add(x, x) }> }""",
+        {"three": 3, "yes": True},
+        [f32([100]), f32([1])],
+        [[8]],
+    ),
     "one tensor many times": Case(
         13, "(float[2] x) => (y) { y = Sum(x, x, x, x, x) }", {}, [f32([1, -2])], [[5, -10]]
     ),
@@ -305,3 +338,11 @@ def test_case(name, opt_level):
     for found, wanted in zip(compiled(*case.inputs), case.outputs, strict=True):
         tolerance = 1e-4 if found.dtype.kind == "f" else 0
         np.testing.assert_allclose(found, np.asarray(wanted, found.dtype), rtol=tolerance, strict=True)
+
+
+@pytest.mark.parametrize("opt_level", [0, 3])
+def test_an_empty_contraction_overwrites_rubbish(opt_level):
+    case = CASES["empty contraction"]
+    out = {name: np.full(np.shape(y), NAN, np.float32) for name, y in zip("xyz", case.outputs, strict=True)}
+    build(parse(case.graph, case.opset, **case.constants), opt_level=opt_level)(*case.inputs, out=out)
+    assert [buffer.tolist() for buffer in out.values()] == case.outputs
