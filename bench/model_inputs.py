@@ -1,6 +1,7 @@
 """Seeded inputs with the statistics of real pictures, text and sound."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ Inputs = dict[str, NDArray[Any]]
 
 BERT_PAD, BERT_START, BERT_END = 0, 101, 102
 BERT_WORDS = range(1996, 29612)  # Whole words and word pieces, roughly by falling frequency.
+ROBERTA_PAD = 1
 GPT2_WORDS = range(256, 50256)
 
 
@@ -22,11 +24,11 @@ def natural_noise(rng: np.random.Generator, shape: tuple[int, ...]) -> NDArray[n
     return scaled
 
 
-def pictures(batch: int, seed: int = 0) -> Inputs:
-    """Normalised 224 x 224 RGB pictures: shared brightness plus weaker colour."""
+def pictures(batch: int, height: int = 224, width: int = 224, seed: int = 0) -> Inputs:
+    """Normalised RGB pictures: shared brightness plus weaker colour."""
     rng = np.random.default_rng(seed)
-    brightness = natural_noise(rng, (batch, 1, 224, 224))
-    colour = natural_noise(rng, (batch, 3, 224, 224))
+    brightness = natural_noise(rng, (batch, 1, height, width))
+    colour = natural_noise(rng, (batch, 3, height, width))
     return {"pixel_values": np.clip(0.9 * brightness + 0.4 * colour, -2.1, 2.6)}
 
 
@@ -53,6 +55,28 @@ def bert_sentences(batch: int, length: int, seed: int = 0) -> Inputs:
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
 
 
+def unsegmented_sentences(batch: int, length: int, seed: int = 0) -> Inputs:
+    inputs = bert_sentences(batch, length, seed)
+    del inputs["token_type_ids"]
+    return inputs
+
+
+def token_ids(batch: int, length: int, seed: int = 0) -> Inputs:
+    return {"input_ids": bert_sentences(batch, length, seed)["input_ids"]}
+
+
+def sentence_pairs(batch: int, length: int, seed: int = 0) -> Inputs:
+    inputs = bert_sentences(batch, length, seed)
+    return inputs | {"token_type_ids": inputs["attention_mask"] * (np.arange(length) > length // 3)}
+
+
+def roberta_sentences(batch: int, length: int, seed: int = 0) -> Inputs:
+    """RoBERTa finds each token's position by counting those before it that are not padding."""
+    inputs = gpt2_prompts(batch, length, seed)
+    inputs["input_ids"][inputs["attention_mask"] == 0] = ROBERTA_PAD
+    return inputs
+
+
 def gpt2_prompts(batch: int, length: int, seed: int = 0) -> Inputs:
     rng = np.random.default_rng(seed)
     mask = _padding_mask(rng, batch, length)
@@ -77,3 +101,69 @@ def piper_sentence(phonemes: int, seed: int = 0) -> Inputs:
         "input_lengths": np.array([ids.shape[1]], dtype=np.int64),
         "scales": np.array([0, 1, 0], dtype=np.float32),
     }
+
+
+def kokoro_sentence(phonemes: int, seed: int = 0) -> Inputs:
+    """The voice is made up, at the scale of the published ones."""
+    rng = np.random.default_rng(seed)
+    return {
+        "input_ids": np.pad(rng.integers(43, 69, (1, phonemes)), [(0, 0), (1, 1)]),
+        "style": 0.15 * rng.standard_normal((1, 256), np.float32),
+        "speed": np.ones(1, np.float32),
+    }
+
+
+def padded_pictures(batch: int, height: int, width: int) -> Inputs:
+    """All but the first are narrower than the batch."""
+    mask = np.ones((batch, height, width), np.int64)
+    mask[1:, :, width * 2 // 3 :] = 0
+    return pictures(batch, height, width) | {"pixel_mask": mask}
+
+
+def photograph(height: int, width: int) -> Inputs:
+    """One picture with values from 0 to 1, as torchvision's detectors take it."""
+    return {"image": np.clip(0.45 + 0.22 * pictures(1, height, width)["pixel_values"][0], 0, 1)}
+
+
+def waveforms(batch: int, samples: int, seed: int = 0) -> Inputs:
+    return {"input_values": natural_noise(np.random.default_rng(seed), (batch, 2, samples))[:, 0].copy()}
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """The sizes of an encoder-decoder model's second half."""
+
+    layers: int
+    heads: int
+    width: int
+    masks_encoder: bool
+
+    def caches(self, prefix: str, parts: tuple[str, ...] = ("decoder", "encoder")) -> list[str]:
+        layers = range(self.layers)
+        return [f"{prefix}.{i}.{part}.{kind}" for i in layers for part in parts for kind in ("key", "value")]
+
+
+DecoderForm = Literal["first", "cached", "merged"]
+T5_SMALL = Decoder(layers=6, heads=8, width=512, masks_encoder=True)
+WHISPER_TINY = Decoder(layers=4, heads=6, width=384, masks_encoder=False)
+
+
+def decoder_step(
+    decoder: Decoder, form: DecoderForm, batch: int, source: int, past: int, fresh: int
+) -> Inputs:
+    """`fresh` tokens after `past` cached ones, on `source` positions of the encoder's."""
+    rng = np.random.default_rng(0)
+    inputs: Inputs = {"input_ids": _word_ids(rng, range(3, 30000), (batch, fresh))}
+    if form != "cached":
+        inputs["encoder_hidden_states"] = 0.3 * rng.standard_normal(
+            (batch, source, decoder.width), np.float32
+        )
+    if decoder.masks_encoder:
+        inputs["encoder_attention_mask"] = _padding_mask(rng, batch, source)
+    for name in decoder.caches("past_key_values") if form != "first" else []:
+        length = source if past and ".encoder." in name else past
+        shape = (batch, decoder.heads, length, decoder.width // decoder.heads)
+        inputs[name] = 0.5 * rng.standard_normal(shape, np.float32)
+    if form == "merged":
+        inputs["use_cache_branch"] = np.array([past > 0])
+    return inputs

@@ -1,7 +1,7 @@
 """Writes one ONNX file: a download, or an export from PyTorch. Heavy packages are imported on use."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,8 +9,11 @@ import model_inputs
 
 Exporter = Literal["dynamo", "torchscript"]
 
-BATCH = ("batch",)
-BATCH_AND_SEQUENCE = ("batch", "sequence")
+# The symbolic axes of every input, counted from the end if negative.
+Axes = Mapping[int, str]
+BATCH: Axes = {0: "batch"}
+BATCH_AND_SEQUENCE: Axes = {0: "batch", 1: "sequence"}
+BATCH_AND_AREA: Axes = {0: "batch", -2: "height", -1: "width"}
 
 
 def download(repository: str, file: str, path: Path) -> None:
@@ -64,7 +67,72 @@ def export_whisper_encoder(repository: str, exporter: Exporter, path: Path) -> N
     _export(network, model_inputs.log_mel_spectrograms(2), ["last_hidden_state"], exporter, path)
 
 
-def _imitate_training(network: Any) -> None:
+def export_text_classifier(repository: str, exporter: Exporter, path: Path) -> None:
+    from transformers import AutoModelForSequenceClassification
+
+    network = AutoModelForSequenceClassification.from_pretrained(repository)
+    has_segments = hasattr(network.config, "type_vocab_size")
+    example = model_inputs.sentence_pairs if has_segments else model_inputs.unsegmented_sentences
+    _export(network, example(3, 24), ["logits"], exporter, path, BATCH_AND_SEQUENCE)
+
+
+def export_text_encoder(repository: str, exporter: Exporter, path: Path) -> None:
+    from transformers import AutoModel
+
+    network = AutoModel.from_pretrained(repository)
+    encoder = network.get_encoder() if network.config.is_encoder_decoder else network
+    example = model_inputs.unsegmented_sentences(3, 24)
+    _export(encoder, example, ["last_hidden_state"], exporter, path, BATCH_AND_SEQUENCE)
+
+
+def export_dinov2(repository: str, exporter: Exporter, path: Path) -> None:
+    from transformers import AutoModel
+
+    outputs = ["last_hidden_state", "pooler_output"]
+    example = model_inputs.pictures(2, 56, 84)
+    _export(AutoModel.from_pretrained(repository), example, outputs, exporter, path, BATCH_AND_AREA)
+
+
+def export_detr(repository: str, exporter: Exporter, path: Path) -> None:
+    from transformers import AutoModelForObjectDetection
+
+    network = AutoModelForObjectDetection.from_pretrained(repository)
+    example = model_inputs.padded_pictures(2, 64, 96)
+    _export(network, example, ["logits", "pred_boxes"], exporter, path, BATCH_AND_AREA)
+
+
+def export_wav2vec2(repository: str, exporter: Exporter, path: Path) -> None:
+    from transformers import AutoModelForCTC
+
+    network = AutoModelForCTC.from_pretrained(repository)
+    _export(network, model_inputs.waveforms(2, 4000), ["logits"], exporter, path, BATCH_AND_SEQUENCE)
+
+
+def export_seeded_lstm(exporter: Exporter, path: Path) -> None:
+    import model_networks
+
+    example = model_inputs.token_ids(1, 24)
+    _export(model_networks.tagger(), example, ["logits"], exporter, path, BATCH_AND_SEQUENCE)
+
+
+def export_seeded_unet(exporter: Exporter, path: Path) -> None:
+    import model_networks
+
+    network = model_networks.unet()
+    _imitate_training(network, 64)
+    _export(network, model_inputs.pictures(2, 70, 90), ["logits"], exporter, path, BATCH_AND_AREA)
+
+
+def export_seeded_detector(exporter: Exporter, path: Path) -> None:
+    import model_networks
+
+    network = model_networks.detector()
+    _imitate_training(network.model.backbone, 128)
+    outputs = ["boxes", "scores", "labels"]
+    _export(network, model_inputs.photograph(120, 160), outputs, exporter, path, {1: "height", 2: "width"})
+
+
+def _imitate_training(network: Any, side: int = 224) -> None:
     """Replaces the ones and zeros of a fresh network, which would hide mistakes and invite folding."""
     import torch
 
@@ -82,7 +150,7 @@ def _imitate_training(network: Any) -> None:
         for module in network.modules():
             if isinstance(module, torch.nn.BatchNorm2d):
                 module.momentum = 1.0
-        network.train()(torch.from_numpy(model_inputs.pictures(8, seed=1)["pixel_values"]))
+        network.train()(torch.from_numpy(model_inputs.pictures(8, side, side, seed=1)["pixel_values"]))
 
 
 def _export(
@@ -91,9 +159,9 @@ def _export(
     output_names: Sequence[str],
     exporter: Exporter,
     path: Path,
-    dynamic_axes: Sequence[str] = BATCH,
+    dynamic_axes: Axes = BATCH,
 ) -> None:
-    """Exports with the exporter's defaults. The leading axes of every input become symbolic."""
+    """Exports with the exporter's defaults."""
     import torch
 
     input_names = list(example)
@@ -107,13 +175,12 @@ def _export(
             result = self.model(tensors[0], **dict(zip(input_names[1:], tensors[1:], strict=True)))
             return result if torch.is_tensor(result) else tuple(result[name] for name in output_names)
 
-    axes = dict(enumerate(dynamic_axes))
+    axes = {name: {i % x.ndim: size for i, size in dynamic_axes.items()} for name, x in example.items()}
     options: dict[str, Any]
     if exporter == "dynamo":
-        options = {"dynamo": True, "dynamic_shapes": (tuple(axes for _ in input_names),), "verbose": False}
+        options = {"dynamo": True, "dynamic_shapes": (tuple(axes.values()),), "verbose": False}
     else:
-        output_axes = {name: {0: "batch"} if name == "pooler_output" else axes for name in output_names}
-        options = {"dynamo": False, "dynamic_axes": dict.fromkeys(input_names, axes) | output_axes}
+        options = {"dynamo": False, "dynamic_axes": axes}
     torch.onnx.export(
         ByPosition().eval(),
         tuple(torch.from_numpy(array) for array in example.values()),

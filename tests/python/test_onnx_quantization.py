@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import onefold
-from compare import onnxruntime_outputs
 from onefold import ir
 from onnx_text import assert_agrees, build, f32, parse, seeded
 
@@ -100,18 +99,3 @@ def test_scales_that_do_not_fit(opt_level):
     model = parse("(int8[2,5] x) => (y) { y = DequantizeLinear<block_size=2>(x, s) }", 21, s=scales(2, 2))
     with pytest.raises(onefold.InvalidModel, match="counts of scales"):
         build(model, opt_level=opt_level)
-
-
-@pytest.mark.full
-def test_published_minilm(opt_level):
-    from huggingface_hub import hf_hub_download
-
-    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
-    compiled = build(path, opt_level=opt_level)
-    for shape in [(1, 5), (2, 16), (3, 37)]:
-        ids = np.random.default_rng(0).integers(1000, 20000, shape)
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        (wanted,) = onnxruntime_outputs(path, [inputs])[0].values()
-        (found,) = compiled.run(inputs).values()
-        # A last bit can move an activation by a whole step of 1/255, and that spreads through the layers.
-        assert np.linalg.norm(found - wanted) < 0.1 * np.linalg.norm(wanted)
