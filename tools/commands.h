@@ -13,6 +13,7 @@ Status bench_command(const Arguments& given);
 Status explain_command(const Arguments& arguments);
 Status opt_command(const Arguments& arguments);
 Status check_command(const Arguments& arguments);
+Status verify_command(const Arguments& arguments);
 Status info_command(const Arguments& arguments);
 
 }  // namespace onefold::cli

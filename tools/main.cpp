@@ -151,6 +151,10 @@ void add_commands(CLI::App& app, Arguments& arguments, Command& chosen) {
   add_input_options(bench, arguments);
   add_compile_options(bench, arguments);
 
+  CLI::App& verify = add("verify", verify_command, "Check compiled code against the reference evaluator");
+  add_input_options(verify, arguments);
+  add_compile_options(verify, arguments);
+
   add_compile_options(add("explain", explain_command, "Show the kernels that a model becomes"), arguments);
   add_opt_options(add("opt", opt_command, "Run passes, and write the graph as text or as ONNX"), arguments);
   add_import_options(add("check", check_command, "List every unsupported or invalid node"),

@@ -9,6 +9,7 @@
 #include "driver/compile.h"
 #include "driver/open.h"
 #include "driver/source.h"
+#include "driver/verify.h"
 #include "gil.h"
 #include "onnx/table.h"
 #include "passes.h"
@@ -161,6 +162,41 @@ void check_input_names(const Model& model, nb::handle names) {
   model.arrange(named);
 }
 
+nb::object difference_fields(const std::optional<driver::Difference>& difference) {
+  if (!difference) return nb::none();
+  nb::list nodes;
+  for (const std::string& node : difference->nodes) nodes.append(to_text(node));
+  return nb::make_tuple(to_text(difference->name), to_text(difference->message), nb::tuple(nodes));
+}
+
+// `model` is a module, or else as for compile().
+nb::tuple verify(nb::handle model, const nb::dict& values, const nb::dict& given, int threads) {
+  const driver::Options options = to_options(given);
+  const driver::Steering steering = to_steering(given);
+  const bool is_file = nb::isinstance<nb::str>(model) || nb::isinstance<nb::bytes>(model);
+  const onnx::Source source = is_file ? to_source(model) : onnx::Source();
+  const graph::Module module = is_file ? graph::Module() : from_python<graph::Module>(model);
+  const driver::Verifier verifier = [&] {
+    const WithoutGil released;
+    return driver::Verifier(
+        is_file ? driver::read_model(source, options) : driver::apply_options(module, options), options,
+        steering);
+  }();
+  const Model compiled(verifier.fold(), threads);
+  runtime::NamedTensors named;
+  for (const auto [key, value] : values) {
+    const std::string name = from_text(key);
+    named[name] =
+        input_tensor(value, compiled.program().inputs[runtime::input_position(compiled.program(), name)]);
+  }
+  const driver::Verdict verdict = [&] {
+    const WithoutGil released;
+    return verifier.check(compiled.arrange(named), threads);
+  }();
+  return nb::make_tuple(difference_fields(verdict.first_output), difference_fields(verdict.first_pass),
+                        difference_fields(verdict.first_kernel));
+}
+
 void save(const Model& model, nb::handle path) {
   const std::string name = from_text(path);
   const WithoutGil released;
@@ -193,6 +229,7 @@ void define(nb::module_& module) {
   module.def("compile_module", compile_module);
   module.def("load", load);
   module.def("onnx_operators", onnx_operators);
+  module.def("verify", verify);
 
   nb::module_ ir = module.def_submodule("ir");
   ir.def("read_module", read_module);

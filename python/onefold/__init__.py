@@ -14,10 +14,12 @@ from ._errors import Error, InternalError, InvalidInput, InvalidModel, Unsupport
 from ._model import Model, Port
 from ._session import InferenceSession, get_available_providers
 from ._session_options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions
+from ._verify import Difference, Verdict, verify
 
 __version__: str = _core.version
 
 __all__ = [
+    "Difference",
     "Error",
     "ExecutionMode",
     "GraphOptimizationLevel",
@@ -30,6 +32,7 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "Unsupported",
+    "Verdict",
     "__version__",
     "compile",
     "get_available_providers",
@@ -39,6 +42,7 @@ __all__ = [
     "ops",
     "passes",
     "pattern",
+    "verify",
 ]
 
 if TYPE_CHECKING:

@@ -3,6 +3,8 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any
 
 from . import _core
 from ._handle import as_dict, as_names
@@ -60,22 +62,7 @@ def compile(
             instrument or an operator of yours takes part.
         dump_dir: A folder for the IR after each stage.
     """
-    context = PassContext.current()
-    steps = None if pipeline is None else as_passes(pipeline)
-    settings = {**context.config, **as_dict(config, "config")}
-    options = import_options(dims, shapes, outputs, override_initializers) | {
-        "opt_level": integer("opt_level", context.level if opt_level is None else opt_level, most=3),
-        "config": {key: _setting(value) for key, value in settings.items()},
-        "disabled_passes": context.disabled + as_names(disabled_passes, "disabled_passes"),
-        "target": context.target if target is None else target,
-        "precision": precision,
-        "quantize": "" if quantize is None else quantize,
-        "fast_math": bool(fast_math),
-        "dump_dir": "" if dump_dir is None else os.fsdecode(dump_dir),
-        "pipeline": steps,
-        "context": context._for_core(),
-        "known_passes": list(users_passes),
-    }
+    options = core_options(locals())
     if isinstance(model, Module | Function):
         return Model(_core.compile_module(as_module(model), options, _threads(threads)))
     core, warning = _core.compile(source_of(model), options, _threads(threads), bool(cache))
@@ -87,6 +74,29 @@ def compile(
 def load(model: str | os.PathLike[str] | bytes, *, threads: int | None = None) -> Model:
     """Loads a .fold file, from a path or from its bytes. It holds machine code: load only trusted ones."""
     return Model(_core.load(source_of(model), _threads(threads)))
+
+
+def core_options(arguments: Mapping[str, Any]) -> dict[str, object]:
+    """Checks the arguments of `compile`, and puts them in the form that the extension takes."""
+    given = SimpleNamespace(**arguments)
+    context = PassContext.current()
+    steps = None if given.pipeline is None else as_passes(given.pipeline)
+    settings = {**context.config, **as_dict(given.config, "config")}
+    return import_options(given.dims, given.shapes, given.outputs, given.override_initializers) | {
+        "opt_level": integer(
+            "opt_level", context.level if given.opt_level is None else given.opt_level, most=3
+        ),
+        "config": {key: _setting(value) for key, value in settings.items()},
+        "disabled_passes": context.disabled + as_names(given.disabled_passes, "disabled_passes"),
+        "target": context.target if given.target is None else given.target,
+        "precision": given.precision,
+        "quantize": "" if given.quantize is None else given.quantize,
+        "fast_math": bool(given.fast_math),
+        "dump_dir": "" if given.dump_dir is None else os.fsdecode(given.dump_dir),
+        "pipeline": steps,
+        "context": context._for_core(),
+        "known_passes": list(users_passes),
+    }
 
 
 def _setting(value: object) -> str:

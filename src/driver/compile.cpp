@@ -118,6 +118,7 @@ Bytes compile(const graph::Module& module, const Options& options, const Steerin
   Assembly assembly = assemble(fused, [&](const graph::Function& stretch) {
     return kernels::lower(stretch, target, /*alias_reshapes=*/options.opt_level == passes::kTopLevel);
   });
+  if (steering.on_assembly) steering.on_assembly(assembly);
   runtime::Program& program = assembly.program;
   add_code(assembly, target, dump);
   program.target = target.name;

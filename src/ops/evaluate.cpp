@@ -78,7 +78,7 @@ struct Frame {
 
 class Evaluator {
  public:
-  explicit Evaluator(const graph::Module& module) : module_(module) {}
+  Evaluator(const graph::Module& module, const Adjust& adjust) : module_(module), adjust_(adjust) {}
 
   Object run(const Function& function, Objects arguments) {
     enter(function, std::move(arguments), {});
@@ -173,7 +173,9 @@ class Evaluator {
     }
     std::vector<Tensor> tensors;
     for (const Object& input : inputs) tensors.push_back(as_tensor(input));
-    return evaluate_primitive(node, tensors, sizes);
+    Tensor result = evaluate_primitive(node, tensors, sizes);
+    if (adjust_) adjust_(node, result);
+    return result;
   }
 
   size_t code_of(const Function& function, const Sizes& sizes) {
@@ -186,6 +188,7 @@ class Evaluator {
   using Code = std::pair<const Function*, Sizes>;
 
   const graph::Module& module_;
+  const Adjust& adjust_;
   References references_;
   std::unordered_map<const Function*, Values> expanded_;
   std::vector<Code> codes_;
@@ -194,11 +197,11 @@ class Evaluator {
 };
 
 std::vector<Tensor> evaluate_in(const graph::Module& module, const Function& function,
-                                const std::vector<Tensor>& inputs) {
+                                const std::vector<Tensor>& inputs, const Adjust& adjust) {
   graph::require_tensor_interface(function);
   if (inputs.size() != function.params.size())
     throw InvalidInput("expected {} inputs, not {}", function.params.size(), inputs.size());
-  const Object result = Evaluator(module).run(function, {inputs.begin(), inputs.end()});
+  const Object result = Evaluator(module, adjust).run(function, {inputs.begin(), inputs.end()});
   if (function.result->type.is_tensor()) return {as_tensor(result)};
   std::vector<Tensor> outputs;
   for (const Object& field : as_compound(result).items) outputs.push_back(as_tensor(field));
@@ -207,12 +210,14 @@ std::vector<Tensor> evaluate_in(const graph::Module& module, const Function& fun
 
 }  // namespace
 
-std::vector<Tensor> evaluate(const Function& function, const std::vector<Tensor>& inputs) {
-  return evaluate_in({}, function, inputs);
+std::vector<Tensor> evaluate(const Function& function, const std::vector<Tensor>& inputs,
+                             const Adjust& adjust) {
+  return evaluate_in({}, function, inputs, adjust);
 }
 
-std::vector<Tensor> evaluate(const graph::Module& module, const std::vector<Tensor>& inputs) {
-  return evaluate_in(module, module.function("main"), inputs);
+std::vector<Tensor> evaluate(const graph::Module& module, const std::vector<Tensor>& inputs,
+                             const Adjust& adjust) {
+  return evaluate_in(module, module.function("main"), inputs, adjust);
 }
 
 }  // namespace onefold::ops

@@ -149,9 +149,15 @@ void Context::launch_all(LaunchProfile* profile) {
   using Clock = std::chrono::steady_clock;
   const TeamLease lease(any_parallel_ ? threads_ : 1);
   const DefaultFloatMode float_mode;
+  const auto report = [&](size_t i) {
+    if (observer_ != nullptr) (*observer_)({stage_, i, sizes_, steps_[i].job.buffers});
+  };
   for (size_t i = 0; i < steps_.size(); ++i) {
     const Step& step = steps_[i];
-    if (step.job.tasks <= 0) continue;
+    if (step.job.tasks <= 0) {
+      report(i);
+      continue;
+    }
     const Launch& launch = stage_.launches[i];
     const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
     const bool shared = step.parallel && lease.team() != nullptr;
@@ -164,6 +170,7 @@ void Context::launch_all(LaunchProfile* profile) {
       sum = {sum.seconds + elapsed.count(), sum.tasks + step.job.tasks, sum.flops + sizes_[launch.flops],
              sum.bytes + sizes_[launch.bytes]};
     }
+    report(i);
   }
 }
 

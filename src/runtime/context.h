@@ -2,6 +2,7 @@
 // arguments.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -20,11 +21,21 @@ struct LaunchProfile {
   int64_t bytes = 0;
 };
 
+// A launch that has just finished.
+struct Launched {
+  const Stage& stage;
+  size_t position;  // Among the stage's launches.
+  const Ints& sizes;
+  void* const* buffers;
+};
+using Observer = std::function<void(const Launched&)>;
+
 struct RunOptions {
   // Empty, or an entry for each output: the caller's buffer, or nothing for a fresh one.
   std::span<const std::optional<Tensor>> out;
   // If set, receives an entry for each of all_launches(), summed over the times that it ran.
   std::vector<LaunchProfile>* profile = nullptr;
+  const Observer* observer = nullptr;
 };
 
 class Context {
@@ -36,6 +47,8 @@ class Context {
   std::vector<Tensor> run(std::span<const Tensor> inputs, const RunOptions& options);
   // For a stage of a procedure. Adds to `profile`, if that is not null.
   std::vector<Tensor> run_stage(std::span<const Tensor> inputs, const Ints& symbols, LaunchProfile* profile);
+  // For the runs from now on; null for none.
+  void observe(const Observer* observer) { observer_ = observer; }
 
  private:
   struct Step {
@@ -61,6 +74,7 @@ class Context {
   const Stage& stage_;
   const Bytes& weights_;
   int threads_;
+  const Observer* observer_ = nullptr;
 
   std::vector<Step> steps_;     // One for each launch.
   std::vector<void*> buffers_;  // Those of all launches, end to end.

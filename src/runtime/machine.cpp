@@ -112,6 +112,7 @@ class Machine::Run {
     if (state.context == nullptr)
       state.context =
           std::make_unique<Context>(stage, machine_.fold_.weights, machine_.code_, machine_.threads_);
+    state.context->observe(machine_.observer_);
     symbols_.clear();
     for (size_t i = 0; i < operands_.size(); ++i) {
       if (i < stage.inputs.size()) {
@@ -154,6 +155,7 @@ Machine::Machine(const Fold& fold, const Bytes& code, int threads)
 std::vector<Tensor> Machine::run(std::span<const Tensor> inputs, const RunOptions& options) {
   if (fold_.program.procedures.empty()) {
     if (options.profile != nullptr) options.profile->assign(launch_count_, {});
+    straight_.observe(options.observer);
     return straight_.run(inputs, options);
   }
   require_tensor_ports(fold_.program);
@@ -180,6 +182,7 @@ Objects Machine::run_objects(const Objects& inputs, const RunOptions& options) {
     return {outputs.begin(), outputs.end()};
   }
   if (options.profile != nullptr) options.profile->assign(launch_count_, {});
+  observer_ = options.observer;
   evaluate_sizes(program, tensors);  // Refuses those that do not fit.
   return deliver(Run(*this, options.profile).call_main(inputs), tensors, elements, options);
 }

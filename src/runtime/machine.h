@@ -38,6 +38,7 @@ class Machine {
   Context straight_;
   std::vector<StageState> stages_;
   size_t launch_count_ = 0;
+  const Observer* observer_ = nullptr;  // Of the present run.
 };
 
 }  // namespace onefold::runtime

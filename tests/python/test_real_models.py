@@ -1,4 +1,4 @@
-"""The models of the speed suite, at several sizes from one compile. They need the hub and PyTorch once."""
+"""Real float32 models, at several sizes from one compile. They need the hub and PyTorch once."""
 
 import sys
 from pathlib import Path
@@ -14,7 +14,7 @@ import models
 pytestmark = pytest.mark.full
 
 # Piper needs operators whose output sizes depend on their data.
-NAMES = [name for name in models.MODELS if name != "piper"]
+NAMES = [name for name, model in models.MODELS.items() if name != "piper" and model.original is None]
 
 
 @pytest.fixture(scope="module", params=NAMES)
