@@ -191,6 +191,10 @@ CORRECTNESS_CASES = (
     *_cases("minilm", model_inputs.bert_sentences, (1, 1), (3, 37)),
     *_cases("bert", model_inputs.bert_sentences, (1, 2), (3, 37)),
     *_cases("gpt2", model_inputs.gpt2_prompts, (1, 1), (3, 37)),
+    *(
+        Case("piper", f"{count} phonemes", partial(model_inputs.piper_sentence, count))
+        for count in (1, 6, 13)
+    ),
     Case("whisper-encoder", "2 x 30 s", partial(model_inputs.log_mel_spectrograms, 2)),
     *_picture_cases("resnet18-torchscript", 1, 3),
     *_cases("bert-torchscript", model_inputs.bert_sentences, (1, 128), (3, 37)),

@@ -21,7 +21,6 @@ struct Arguments {
   std::string inputs_archive;
   std::vector<std::string> input_files;  // Each is NAME=FILE.
   bool random = false;
-  uint64_t seed = 0;
 
   bool profile = false;
   std::vector<std::string> against;

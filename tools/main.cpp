@@ -87,6 +87,9 @@ void add_compile_options(CLI::App& app, Arguments& arguments) {
   add_pass_options(app, arguments.options);
   app.add_option("--threads", arguments.threads, "Threads that run the model (default: the usable CPUs)")
       ->check(CLI::Range(1, runtime::Model::kMostThreads));
+  app.add_option("--seed", arguments.options.seed, "Make random operators repeat; also seeds --random")
+      ->type_name("N")
+      ->check(CLI::Range(int64_t{0}, std::numeric_limits<int64_t>::max()));
   app.add_flag("--no-cache", arguments.no_cache, "Neither read nor write the disk cache");
 }
 
@@ -100,7 +103,6 @@ void add_input_options(CLI::App& app, Arguments& arguments) {
         throw CLI::ValidationError(fmt::format("'{}' is not of the form NAME=FILE.npy", text));
       });
   app.add_flag("--random", arguments.random, "Make up the inputs that are not given");
-  app.add_option("--seed", arguments.seed, "Seed of the random inputs")->capture_default_str();
 }
 
 void add_opt_options(CLI::App& app, Arguments& arguments) {

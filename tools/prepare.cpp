@@ -35,6 +35,7 @@ Prepared prepare_model(const Arguments& arguments) {
   if (arguments.random && driver::is_compiled(source)) {
     input_pins.dims.swap(options.dims);
     input_pins.shapes.swap(options.shapes);
+    options.seed.reset();
   }
   driver::Opened opened = driver::open_model(source, options, !arguments.no_cache);
   if (!opened.warning.empty()) remark("warning: " + opened.warning);
@@ -50,7 +51,8 @@ std::vector<Tensor> prepare_inputs(const Arguments& arguments, const Prepared& p
     const size_t length = name_length(assignment, model.program());
     tensors[assignment.substr(0, length)] = read_npy(assignment.substr(length + 1));
   }
-  if (arguments.random) add_random_inputs(model.program(), prepared.input_pins, arguments.seed, tensors);
+  if (arguments.random)
+    add_random_inputs(model.program(), prepared.input_pins, arguments.options.seed.value_or(0), tensors);
   std::vector<Tensor> inputs = model.arrange(tensors);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const DType wanted = model.program().inputs[i].dtype;

@@ -298,6 +298,7 @@ struct Options {
   std::string precision = "f32";  // Or "bf16x3" or "bf16".
   std::string quantize = {};      // Or "int4" or "int8".
   bool fast_math = false;
+  std::optional<int64_t> seed;                     // Makes random operators repeat.
   std::optional<std::vector<Pass>> pipeline = {};  // In place of the default one.
   int threads = 0;                                 // 0 for all the CPUs that the process may use.
   bool cache = true;                               // Only a file with the default pipeline is ever cached.

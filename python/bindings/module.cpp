@@ -65,6 +65,7 @@ driver::Options to_options(const nb::dict& given) {
   options.precision = from_text(given["precision"]);
   options.quantize = from_text(given["quantize"]);
   options.fast_math = nb::cast<bool>(given["fast_math"]);
+  if (!given["seed"].is_none()) options.seed = nb::cast<int64_t>(given["seed"]);
   options.dump_dir = from_text(given["dump_dir"]);
   return options;
 }

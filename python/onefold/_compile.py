@@ -30,6 +30,7 @@ def compile(
     precision: str = "f32",
     quantize: str | None = None,
     fast_math: bool = False,
+    seed: int | None = None,
     threads: int | None = None,
     pipeline: Iterable[Pass | str] | Pass | None = None,
     cache: bool = True,
@@ -55,6 +56,7 @@ def compile(
         quantize: "int4" or "int8" compresses the weights of matmuls and embedding tables, and lets those
             matmuls round their activations to int8.
         fast_math: Cheaper exp, erf, tanh and softmax, each within 1e-4.
+        seed: Makes random operators give the same values in each run.
         threads: How many threads run the model. By default, the CPUs that the process may use.
         pipeline: Passes to run in place of `passes.default_pipeline()`. What they leave unfused gets a kernel
             for each operator.
@@ -92,6 +94,7 @@ def core_options(arguments: Mapping[str, Any]) -> dict[str, object]:
         "precision": given.precision,
         "quantize": "" if given.quantize is None else given.quantize,
         "fast_math": bool(given.fast_math),
+        "seed": None if given.seed is None else integer("seed", given.seed, most=2**63 - 1),
         "dump_dir": "" if given.dump_dir is None else os.fsdecode(given.dump_dir),
         "pipeline": steps,
         "context": context._for_core(),

@@ -48,6 +48,7 @@ driver::Options driver_options(const Options& options) {
           .precision = options.precision,
           .quantize = options.quantize,
           .fast_math = options.fast_math,
+          .seed = options.seed,
           .dump_dir = options.dump_dir};
 }
 

@@ -4,7 +4,10 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/host_boxes.h"
+#include "base/host_numerics.h"
 #include "base/host_tensors.h"
+#include "base/random_keys.h"
 
 namespace onefold {
 namespace {
@@ -114,6 +117,39 @@ Object argsort(Objects& arguments, const Ints& settings) {
   return sorted_indices(as_tensor(arguments[0]), settings[0], settings[1] != 0);
 }
 
+Object random_key(Objects& /*arguments*/, const Ints& settings) {
+  const uint64_t key = settings[0] < 0 ? fresh_key() : SeededKeys::next(settings[0]);
+  return Tensor::scalar(Number::from_int(DType::kU64, static_cast<int64_t>(key)));
+}
+
+Object unique(Objects& arguments, const Ints& settings) {
+  auto [firsts, kinds] = distinct_slices(as_tensor(arguments[0]), settings[0], settings[1] != 0);
+  return make_compound({std::move(firsts), std::move(kinds)});
+}
+
+float real_scalar(const Object& object) {
+  const Tensor& x = as_tensor(object);
+  if (x.size() != 1) throw InvalidInput("expected one number, not {}", x.size());
+  return static_cast<float>(x.at(0).as_double());
+}
+
+Object non_max_suppression(Objects& arguments, const Ints& settings) {
+  return suppress_boxes(
+      as_tensor(arguments[0]), as_tensor(arguments[1]),
+      {.most = as_scalar(arguments[2]),
+       .overlap = real_scalar(arguments[3]),
+       .score = arguments.size() > 4 ? std::optional(real_scalar(arguments[4])) : std::nullopt,
+       .centered = settings[0] != 0});
+}
+
+Object determinant(Objects& arguments, const Ints& /*settings*/) {
+  return determinants(as_tensor(arguments[0]));
+}
+
+Object fourier(Objects& arguments, const Ints& settings) {
+  return fourier_transform(as_tensor(arguments[0]), settings[0] != 0);
+}
+
 constexpr auto kRoutines = std::to_array<HostRoutine>({
     {"tuple", 0, 0, pack},
     {"project", 1, 1, project},
@@ -134,6 +170,11 @@ constexpr auto kRoutines = std::to_array<HostRoutine>({
     {"read_sizes", 1, 0, read_sizes},
     {"nonzero", 1, 0, nonzero},
     {"argsort", 1, 2, argsort},
+    {"random_key", 0, 1, random_key},
+    {"unique", 1, 2, unique},
+    {"non_max_suppression", 4, 1, non_max_suppression},
+    {"determinant", 1, 0, determinant},
+    {"fourier", 1, 1, fourier},
 });
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
+#include <span>
 
 #include "base/error.h"
 #include "base/integer.h"
@@ -144,6 +146,40 @@ Tensor sorted_indices(const Tensor& x, int64_t axis, bool descending) {
       indices.set(first + (i * inner), Number::from_int(DType::kI64, line[i].second));
   }
   return indices;
+}
+
+std::pair<Tensor, Tensor> distinct_slices(const Tensor& x, int64_t axis, bool sorted) {
+  const Around around(x.shape(), axis);
+  const int64_t width = around.outer * around.inner;
+  const Tensor kinds(DType::kI64, {around.length});
+  std::vector<uint64_t> keys;
+  for (int64_t i = 0; i < around.length; ++i) {
+    for (int64_t j = 0; j < width; ++j)
+      keys.push_back(
+          sort_key(x.at((((j / around.inner * around.length) + i) * around.inner) + (j % around.inner))));
+  }
+  const auto precedes = [&](int64_t a, int64_t b) {
+    const std::span all(keys);
+    return std::ranges::lexicographical_compare(all.subspan(a * width, width), all.subspan(b * width, width));
+  };
+  Ints order(around.length);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, [&](int64_t a, int64_t b) { return a < b ? !precedes(b, a) : precedes(a, b); });
+
+  Ints firsts;
+  Ints first_of(around.length);
+  for (const int64_t slice : order) {
+    if (firsts.empty() || precedes(firsts.back(), slice)) firsts.push_back(slice);
+    first_of[slice] = firsts.back();
+  }
+  if (!sorted) std::ranges::sort(firsts);
+  const Tensor places(DType::kI64, {std::ssize(firsts)});
+  for (int64_t i = 0; i < places.size(); ++i) {
+    places.set(i, Number::from_int(DType::kI64, firsts[i]));
+    kinds.set(firsts[i], Number::from_int(DType::kI64, i));
+  }
+  for (int64_t i = 0; i < kinds.size(); ++i) kinds.set(i, kinds.at(first_of[i]));
+  return {places, kinds};
 }
 
 }  // namespace onefold

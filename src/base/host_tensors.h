@@ -17,5 +17,8 @@ std::vector<Tensor> cut_tensor(const Tensor& x, const Tensor& lengths, int64_t a
 Tensor nonzero_indices(const Tensor& x);
 // Equal elements keep their order, and NaN is the largest.
 Tensor sorted_indices(const Tensor& x, int64_t axis, bool descending);
+// Where each distinct slice along the axis first occurs, and which of those each slice is. They are in rising
+// order if `sorted`, and else in the order of their occurrence. All NaNs are equal, as the two zeros are.
+std::pair<Tensor, Tensor> distinct_slices(const Tensor& x, int64_t axis, bool sorted);
 
 }  // namespace onefold

@@ -13,6 +13,7 @@
 #include "graph/sizes.h"
 #include "graph/structure.h"
 #include "ops/primitives.h"
+#include "ops/scatter.h"
 #include "plan/arena.h"
 #include "plan/steps.h"
 
@@ -39,16 +40,21 @@ const graph::Node* source_of(const Value& weight) {
   return node->rank() == 0 ? nullptr : node;
 }
 
+bool looks_up_indices(const Value& node) {
+  if (node->is(ops::prim::kScatter)) return true;
+  if (node->op->kind != graph::OpKind::kInjective || node->inputs.size() < 2 ||
+      !is_integer(node->inputs[1]->dtype()))
+    return false;
+  const graph::Values inner = graph::post_order({graph::expand_fully(node, node->inputs)}, node->inputs);
+  return std::ranges::any_of(inner, [](const Value& part) { return part->is(ops::prim::kGather); });
+}
+
 // Of the nodes in a group, those that look up indices.
 std::string index_error(const Value& group) {
   const graph::Function* callee = group ? fusion::group_of(group) : nullptr;
   std::string text;
   for (const Value& node : callee != nullptr ? callee->nodes : graph::Values()) {
-    if (node->op->kind != graph::OpKind::kInjective || node->inputs.size() < 2 ||
-        !is_integer(node->inputs[1]->dtype()))
-      continue;
-    const graph::Values inner = graph::post_order({graph::expand_fully(node, node->inputs)}, node->inputs);
-    if (std::ranges::none_of(inner, [](const Value& part) { return part->is(ops::prim::kGather); })) continue;
+    if (!looks_up_indices(node)) continue;
     text += fmt::format("{} {} (into {})", text.empty() ? " in" : " or", graph::describe(*node),
                         node->inputs[0]->type.str());
   }

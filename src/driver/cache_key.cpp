@@ -103,7 +103,7 @@ std::optional<std::string> cache_key(const onnx::Source& source, const Options& 
 
   // This stops compiling when Options gains a field, so that none is left out of the key.
   const auto& [dims, shapes, outputs, override_initializers, opt_level, config, disabled_passes, target,
-               precision, quantize, fast_math, dump_dir] = options;
+               precision, quantize, fast_math, seed, dump_dir] = options;
   text.add(dims);
   text.add(shapes);
   text.add(outputs);
@@ -115,6 +115,7 @@ std::optional<std::string> cache_key(const onnx::Source& source, const Options& 
   text.add(precision);
   text.add(quantize);
   text.add(int64_t{fast_math});
+  text.add(seed ? std::to_string(*seed) : "");
   text.add(resolve_target(target).fingerprint());
 
   text.add_content(source.bytes);

@@ -15,6 +15,7 @@
 #include "fusion/loop_functions.h"
 #include "graph/ports.h"
 #include "ops/fold.h"
+#include "ops/random.h"
 #include "runtime/fold.h"
 
 namespace onefold::driver {
@@ -114,7 +115,8 @@ target::Target target_of(const Options& options) {
 Bytes compile(const graph::Module& module, const Options& options, const Steering& steering) {
   const target::Target target = target_of(options);
   Dump dump(options.dump_dir);
-  const graph::Module fused = optimise(module, options, steering, dump);
+  const graph::Module fused =
+      optimise(options.seed ? ops::with_seed(module, *options.seed) : module, options, steering, dump);
   Assembly assembly = assemble(fused, [&](const graph::Function& stretch) {
     return kernels::lower(stretch, target, /*alias_reshapes=*/options.opt_level == passes::kTopLevel);
   });

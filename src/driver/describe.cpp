@@ -64,6 +64,7 @@ std::string options_json(const Options& options) {
                   {"precision", options.precision},
                   {"quantize", options.quantize},
                   {"fast_math", options.fast_math},
+                  {"seed", options.seed ? Json(*options.seed) : Json()},
                   {"dims", options.dims},
                   {"shapes", options.shapes},
                   {"outputs", options.outputs},

@@ -8,6 +8,7 @@
 #include "driver/tolerance.h"
 #include "graph/ports.h"
 #include "graph/structure.h"
+#include "ops/random.h"
 #include "ops/reference.h"
 #include "runtime/model.h"
 #include "runtime/port_values.h"
@@ -135,7 +136,8 @@ std::vector<Tensor> evaluate_by_name(const graph::Module& module, const runtime:
 }  // namespace
 
 Verifier::Verifier(graph::Module module, const Options& options, Steering steering)
-    : source_(std::move(module)), bound_(bound_for(options)) {
+    // The compiled code and the reference must draw the same random numbers.
+    : source_(ops::with_seed(std::move(module), options.seed.value_or(0))), bound_(bound_for(options)) {
   steering.instruments.push_back({.after = [&](const passes::Pass& pass, const graph::Module& result,
                                                double) { snapshots_.push_back({pass.name, result}); }});
   steering.on_assembly = [&, callers = steering.on_assembly](Assembly& assembly) {

@@ -10,6 +10,7 @@
 #include "kernels/contract.h"
 #include "kernels/elements.h"
 #include "kernels/legalize.h"
+#include "kernels/lines.h"
 #include "kernels/map.h"
 #include "kernels/narrow.h"
 #include "kernels/packed_matmul.h"
@@ -32,7 +33,7 @@ bool has_own_kernel(const Value& node) { return has_attention_kernel(*node) || i
 bool stays_whole(const Value& node) { return has_own_kernel(node) || is_compressed_constant(*node); }
 
 bool is_anchor(const Value& node) {
-  return node->is(prim::kContract) || node->is(prim::kReduce) || has_own_kernel(node);
+  return node->is(prim::kContract) || node->is(prim::kReduce) || walks_lines(node) || has_own_kernel(node);
 }
 
 Kernel kernel_for_no_elements(const Problem& problem) {
@@ -49,6 +50,8 @@ std::optional<Kernel> generate(const Problem& problem, const Values& anchors) {
   if (anchors.size() > 1) return std::nullopt;
   if (anchors[0]->is(prim::kContract) && is_packed_matmul(*anchors[0]))
     return packed_matmul_kernel(problem, anchors[0]);
+  if (walks_lines(anchors[0]))
+    return anchors[0] == problem.root ? std::optional(lines_kernel(problem)) : std::nullopt;
   if (is_winograd(*anchors[0])) return winograd_kernel(problem, anchors[0]);
   return anchors[0]->is(prim::kContract) ? contract_kernel(problem, anchors[0])
                                          : attention_kernel(problem, anchors[0]);

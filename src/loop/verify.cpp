@@ -59,7 +59,11 @@ class Verifier {
     const size_t index_depth = indices_.size();
     const size_t name_depth = names_.size();
     for (const Stmt& stmt : block) {
+      // A store's value is computed first, so its address may use what the value has looked up.
+      const bool looks_up = stmt.kind == Stmt::Kind::kStore && stmt.value->kind == ExprNode::Kind::kLookup;
+      if (looks_up) indices_.push_back(stmt.value->index);
       check(stmt.index);
+      if (looks_up) indices_.pop_back();
       for (const sym::Expr& condition : stmt.guard) check(condition);
       if (stmt.value) check(stmt.value);
       use(stmt.buffer);

@@ -10,8 +10,10 @@
 #include "graph/structure.h"
 #include "ops/fold.h"
 #include "ops/host.h"
+#include "ops/prefix.h"
 #include "ops/primitives.h"
 #include "ops/reference.h"
+#include "ops/scatter.h"
 
 namespace onefold::onnx {
 namespace {
@@ -186,7 +188,9 @@ std::optional<Exprs> symbolic_elements(const Value& node, const Ints& shape) {
   }
   if (node->is(prim::kMap)) return map_elements(node, inputs, shape);
   if (node->is(prim::kReduce)) return reduce_elements(node, inputs[0], shape);
-  if (node->is(prim::kContract) || node->is(prim::kBitcast)) return std::nullopt;
+  if (node->is(prim::kContract) || node->is(prim::kBitcast) || node->is(prim::kPrefix) ||
+      node->is(prim::kScatter))
+    return std::nullopt;
   if (!node->is(prim::kIota) && !node->is(prim::kConvert)) return moved_elements(node, inputs);
 
   Exprs elements = inputs.empty() ? Exprs() : inputs[0];

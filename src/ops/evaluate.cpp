@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "base/error.h"
+#include "base/random_keys.h"
 #include "graph/control.h"
 #include "graph/effects.h"
 #include "graph/sizes.h"
@@ -190,6 +191,7 @@ class Evaluator {
   const graph::Module& module_;
   const Adjust& adjust_;
   References references_;
+  SeededKeys keys_;
   std::unordered_map<const Function*, Values> expanded_;
   std::vector<Code> codes_;
   std::map<Code, size_t> numbers_;

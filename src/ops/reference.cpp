@@ -1,11 +1,14 @@
 #include "ops/reference.h"
 
 #include <array>
+#include <cmath>
 #include <cstring>
 
 #include "base/error.h"
 #include "graph/structure.h"
+#include "ops/prefix.h"
 #include "ops/primitives.h"
+#include "ops/scatter.h"
 
 namespace onefold::ops {
 namespace {
@@ -95,23 +98,72 @@ void concat(const Step& step) {
   }
 }
 
+int64_t checked_index(const Step& step, Number coordinate, int64_t size) {
+  const int64_t value = coordinate.as_int();
+  if (value >= size || value < (is_signed_integer(coordinate.type()) ? -size : 0)) {
+    throw InvalidInput("{}: the index {} is out of range for a size of {}", describe(step.node),
+                       coordinate.str(), size);
+  }
+  return value < 0 ? value + size : value;
+}
+
 void gather(const Step& step) {
   const Tensor& data = step.inputs[0];
   const auto& axes = step.node.attrs.get<Ints>("axes");
   int64_t next = 0;
   for_each_index(step.out.shape(), [&](const Ints& at) {
     Ints index = values_of(step.exprs("index"), step.sizes, at);
-    for (size_t n = 0; n < axes.size(); ++n) {
-      const Number coordinate = step.inputs[n + 1].at(next);
-      const int64_t value = coordinate.as_int();
-      const int64_t size = data.shape()[axes[n]];
-      if (value >= size || value < (is_signed_integer(coordinate.type()) ? -size : 0)) {
-        throw InvalidInput("{}: the index {} is out of range for a size of {}", describe(step.node),
-                           coordinate.str(), size);
-      }
-      index[axes[n]] = value < 0 ? value + size : value;
-    }
+    for (size_t n = 0; n < axes.size(); ++n)
+      index[axes[n]] = checked_index(step, step.inputs[n + 1].at(next), data.shape()[axes[n]]);
     step.copy(next++, data, position_of(index, data.shape()));
+  });
+}
+
+void scatter(const Step& step) {
+  const Tensor& indices = step.inputs[1];
+  const Tensor& updates = step.inputs[2];
+  const int64_t axis = step.node.attrs.get<int64_t>("axis");
+  for (int64_t i = 0; i < step.out.size(); ++i) step.copy(i, step.inputs[0], i);
+  int64_t next = 0;
+  for_each_index(updates.shape(), [&](Ints at) {
+    Ints own = at;
+    for (size_t i = 0; i < own.size(); ++i) own[i] %= indices.shape()[i];
+    at[axis] = checked_index(step, indices.at(position_of(own, indices.shape())), step.out.shape()[axis]);
+    const int64_t to = position_of(at, step.out.shape());
+    if (step.node.attrs.has("op")) {
+      step.out.set(
+          to, scalar::apply(prim::scalar_op(step.node), std::array{step.out.at(to), updates.at(next++)}));
+    } else {
+      step.copy(to, updates, next++);
+    }
+  });
+}
+
+Number log_add_exp(double a, double b) {
+  const double gap = a == b ? 0 : -std::abs(a - b);
+  return Number::from_double(DType::kF64, std::max(a, b) + std::log1p(std::exp(gap)));
+}
+
+// The order is fixed, so the totals round as a kernel's do.
+void prefix(const Step& step) {
+  const Tensor& x = step.inputs[0];
+  const graph::Attrs& attrs = step.node.attrs;
+  const int64_t axis = attrs.get<int64_t>("axis");
+  const int64_t length = x.shape()[axis];
+  const DType wide = is_half(x.dtype()) ? DType::kF32 : x.dtype();
+  for_each_index(x.shape(), [&](Ints at) {
+    if (at[axis] != 0) return;
+    Number total = prim::prefix_identity(step.node, wide);
+    for (int64_t i = 0; i < length; ++i) {
+      at[axis] = attrs.flag("reverse") ? length - 1 - i : i;
+      const int64_t place = position_of(at, x.shape());
+      const Number term = x.at(place).cast(wide);
+      const Number next = attrs.get<std::string>("op") == prim::kLogAddExp
+                              ? log_add_exp(total.as_double(), term.as_double()).cast(wide)
+                              : scalar::apply(prim::scalar_op(step.node), std::array{total, term});
+      step.out.set(place, attrs.flag("exclusive") ? total : next);
+      total = next;
+    }
   });
 }
 
@@ -189,6 +241,8 @@ constexpr auto kMeanings = std::to_array<std::pair<const graph::Op*, void (*)(co
     {&prim::kPad, pad},
     {&prim::kConcat, concat},
     {&prim::kGather, gather},
+    {&prim::kScatter, scatter},
+    {&prim::kPrefix, prefix},
     {&prim::kReduce, reduce},
     {&prim::kContract, contract},
 });

@@ -11,6 +11,7 @@
 #include "graph/control.h"
 #include "graph/effects.h"
 #include "graph/structure.h"
+#include "ops/algorithms.h"
 #include "ops/annotation.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
@@ -19,9 +20,13 @@
 #include "ops/loop_function.h"
 #include "ops/matmul.h"
 #include "ops/normalization.h"
+#include "ops/prefix.h"
 #include "ops/quantization.h"
+#include "ops/random.h"
 #include "ops/reduction.h"
+#include "ops/scatter.h"
 #include "ops/shape.h"
+#include "ops/transposed_conv.h"
 
 namespace onefold::ops {
 namespace {
@@ -56,14 +61,20 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &prim::kIota,
     &prim::kMap,
     &prim::kPad,
+    &prim::kPrefix,
     &prim::kReduce,
+    &prim::kScatter,
     &prim::kView,
 
     &kArgsort,
+    &kDeterminant,
+    &kFourier,
+    &kNonMaxSuppression,
     &kNonzero,
     &kOptional,
     &kOptionalHasValue,
     &kOptionalValue,
+    &kRandomKey,
     &kReadSizes,
     &kSequence,
     &kSequenceAt,
@@ -72,6 +83,7 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &kSequenceInsert,
     &kSequenceLength,
     &kSequenceSplit,
+    &kUnique,
 
     &kAttention,
     &kAvgPool1d,
@@ -84,8 +96,11 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &kCast,
     &kClip,
     &kConv1d,
+    &kConv1dTranspose,
     &kConv2d,
+    &kConv2dTranspose,
     &kConv3d,
+    &kConv3dTranspose,
     &kDequantize,
     &kDropout,
     &kFastGelu,
@@ -104,6 +119,8 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &kMin,
     &kOnDevice,
     &kProd,
+    &kRandomNormal,
+    &kRandomUniform,
     &kRegionBegin,
     &kRegionEnd,
     &kRelu,

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/host_routines.h"
+#include "base/random_keys.h"
 #include "runtime/buffers.h"
 #include "runtime/port_values.h"
 #include "runtime/sizes.h"
@@ -132,6 +133,7 @@ class Machine::Run {
   const Program& program_;
   std::vector<LaunchProfile>* profile_;
   References references_;
+  SeededKeys keys_;
   std::vector<Frame> frames_;
   Objects registers_;  // Those of all frames, end to end.
   // The present instruction's. They are members so that their storage is used again.

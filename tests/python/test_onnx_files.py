@@ -292,7 +292,7 @@ def test_files_that_are_no_model(tmp_path, content, message):
         ("y = Softmax<axis=1.0>(x)", onefold.InvalidModel, "'axis' is of the wrong type"),
         ("y = Gather(w, rank17)", onefold.InvalidModel, "index is out of range"),
         ("y = Relu<slope=1>(x)", onefold.Unsupported, "attribute 'slope'"),
-        ("y = Det(x)", onefold.Unsupported, "operator Det"),
+        ("y = ImageDecoder(x)", onefold.Unsupported, "operator ImageDecoder"),
         ("y = local.Relu(x)", onefold.Unsupported, "Relu of the domain local"),
         ("v = NonZero(n) y = Unsqueeze(x, v)", onefold.Unsupported, "must have a known length"),
         ("y = Cast<to=8>(x)", onefold.Unsupported, "string"),
@@ -317,10 +317,10 @@ def test_sizes_that_the_file_cannot_hold(dims, message):
 
 
 def test_check_lists_every_problem_and_no_consequence(cli):
-    nodes = "a = Unique(x) b = Relu(a) c = Det(b) d = Softmax<axis=5>(x) y = Add(c, d)"
+    nodes = "a = StringSplit(x) b = Relu(a) c = ImageDecoder(b) d = Softmax<axis=5>(x) y = Add(c, d)"
     onnx.save(parse(f"(float[3] x) => (y) {{ {nodes} }}"), "model.onnx")
     problems = cli.json("check", "model.onnx", status=1)["problems"]
-    assert [problem["node"] for problem in problems] == ["Unique_0", "Det_2", "Softmax_3"]
+    assert [problem["node"] for problem in problems] == ["StringSplit_0", "ImageDecoder_2", "Softmax_3"]
 
 
 def test_a_damaged_file_compiles_or_is_refused():

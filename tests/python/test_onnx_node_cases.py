@@ -17,6 +17,7 @@ SHAPE_INPUTS = {
     "CenterCropPad": [1],
     "Col2Im": [1, 2],
     "ConstantOfShape": [0],
+    "DFT": [2],
     "Dropout": [1, 2],
     "Expand": [1],
     "OneHot": [1],
@@ -27,6 +28,7 @@ SHAPE_INPUTS = {
     "Slice": [1, 2, 3, 4],
     "Split": [1],
     "Squeeze": [1],
+    "STFT": [1, 3],
     "Tile": [1],
     "Unsqueeze": [1],
     "Upsample": [1],
@@ -50,9 +52,17 @@ DISPUTED = [
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
     # They spell out log(1 + tiny), which rounds to 0, and expect the result of the whole operator.
     "test_logsoftmax_small_log_probability_*_expanded*",
+    # Where the exact result is 0, they expect the rounding error of NumPy's float32 transform.
+    "test_dft_inverse",
+    "test_dft_inverse_opset19",
+    # They expect the very numbers that NumPy's generator drew.
+    "test_bernoulli*",
+    "test_training_dropout",
+    "test_training_dropout_mask",
+    "test_training_dropout_default*",
 ]
 # How many cases must be right, and not merely refused. Raise it with each new operator.
-FLOOR = 1210
+FLOOR = 1350
 RUN_TIME_FLOOR = 92
 EXPANDED_FLOOR = 559
 

@@ -3,9 +3,11 @@
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 
-from compare import assert_compiles_to, onnxruntime_outputs
+from compare import FLOAT32_BOUND, assert_close, assert_compiles_to, onnxruntime_outputs, relative_error
+from onnx_text import build, unoptimised_session
 from round_trips import assert_model_survives
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
@@ -13,14 +15,15 @@ import models
 
 pytestmark = pytest.mark.full
 
-# Piper needs operators whose output sizes depend on their data.
-NAMES = [name for name, model in models.MODELS.items() if name != "piper" and model.original is None]
+NAMES = [name for name, model in models.MODELS.items() if model.original is None]
 
 
 @pytest.fixture(scope="module", params=NAMES)
 def reference(request):
     path = models.fetch(request.param)
     cases = [case for case in (*models.SPEED_CASES, *models.CORRECTNESS_CASES) if case.model == request.param]
+    if request.param == "piper":
+        cases = [case for case in cases if case not in models.SPEED_CASES]  # See the last test.
     assert len(cases) > 1
     input_sets = [case.inputs() for case in cases]
     return path, input_sets, onnxruntime_outputs(path, input_sets)
@@ -33,3 +36,13 @@ def test_matches_onnxruntime(reference, opt_level):
 
 def test_survives_the_text_form_and_export(reference):
     assert_model_survives(*reference)
+
+
+def test_a_long_sentence_of_piper():
+    """Rounding moves its sound so far that ONNX Runtime's own optimisation levels differ by over 1e-4."""
+    path = models.fetch("piper")
+    (inputs,) = [case.inputs() for case in models.SPEED_CASES if case.model == "piper"]
+    (expected,) = onnxruntime_outputs(path, [inputs])
+    (unoptimised,) = unoptimised_session(onnx.load(path)).run(None, inputs)
+    spread = relative_error(unoptimised, expected["output"])
+    assert_close(build(str(path)).run(inputs), expected, max(2 * spread, FLOAT32_BOUND))

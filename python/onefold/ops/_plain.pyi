@@ -39,10 +39,14 @@ __all__ = [
     "closure",
     "constant",
     "contract",
+    "conv1d_transpose",
+    "conv2d_transpose",
+    "conv3d_transpose",
     "convert",
     "cos",
     "cosh",
     "dequantize",
+    "determinant",
     "dims",
     "divide",
     "dropout",
@@ -56,6 +60,7 @@ __all__ = [
     "fast_sigmoid",
     "fast_tanh",
     "floor",
+    "fourier",
     "gather",
     "gather_nd",
     "gelu",
@@ -75,14 +80,20 @@ __all__ = [
     "minimum",
     "multiply",
     "negative",
+    "non_max_suppression",
     "nonzero",
+    "normal_cdf",
     "not_equal",
     "on_device",
     "optional",
     "optional_has_value",
     "optional_value",
     "power",
+    "prefix",
     "project",
+    "random_key",
+    "random_normal",
+    "random_uniform",
     "read_sizes",
     "reduce",
     "ref",
@@ -94,6 +105,7 @@ __all__ = [
     "remainder",
     "right_shift",
     "round",
+    "scatter",
     "sequence",
     "sequence_at",
     "sequence_concat",
@@ -112,6 +124,7 @@ __all__ = [
     "tan",
     "tanh",
     "tuple",
+    "unique",
     "where",
 ]
 
@@ -196,6 +209,15 @@ def constant(value: ArrayLike) -> Value:
 def contract(a: Operand, b: Operand, a_loops: Sequence[int], b_loops: Sequence[int], rank: int) -> Value:
     """A sum of products over numbered loops, of which the first `rank` are the result's axes."""
 
+def conv1d_transpose(x: Operand, weights: Operand, *, groups: int = 1, strides: Sequence[int] = (1,), dilations: Sequence[int] = (1,), pad_before: ShapeLike = (0,), pad_after: ShapeLike = (0,), output_padding: ShapeLike = (0,), channels_last: bool = False) -> Value:
+    """Transposed convolution with no bias. Weights are [inputs, outputs / groups, window...]."""
+
+def conv2d_transpose(x: Operand, weights: Operand, *, groups: int = 1, strides: Sequence[int] = (1, 1), dilations: Sequence[int] = (1, 1), pad_before: ShapeLike = (0, 0), pad_after: ShapeLike = (0, 0), output_padding: ShapeLike = (0, 0), channels_last: bool = False) -> Value:
+    """Transposed convolution with no bias. Weights are [inputs, outputs / groups, window...]."""
+
+def conv3d_transpose(x: Operand, weights: Operand, *, groups: int = 1, strides: Sequence[int] = (1, 1, 1), dilations: Sequence[int] = (1, 1, 1), pad_before: ShapeLike = (0, 0, 0), pad_after: ShapeLike = (0, 0, 0), output_padding: ShapeLike = (0, 0, 0), channels_last: bool = False) -> Value:
+    """Transposed convolution with no bias. Weights are [inputs, outputs / groups, window...]."""
+
 def convert(x: Operand, dtype: DTypeLike) -> Value:
     """The primitive behind cast."""
 
@@ -207,6 +229,9 @@ def cosh(x: Operand) -> Value:
 
 def dequantize(x: Operand, scale: Operand, zero_point: Operand | None = None, offset: Operand | None = None, *, axis: int = 0, block: int = 0, bits: int = 0, int8_activations: bool | None = None, fused: bool | None = None) -> Value:
     """(x - zero_point) * scale + offset, per tensor, along `axis`, or per block along it. With `bits`, the last axis of x holds a stream of such numbers, lowest bit first."""
+
+def determinant(x: Operand) -> Value:
+    """The determinant of each matrix in the last two axes."""
 
 def dims(shape: Sequence[int], values: ShapeLike, *, dtype: DTypeLike = "int64") -> Value:
     """A small tensor whose elements are sizes, in row-major order."""
@@ -246,6 +271,9 @@ def fast_tanh(x: Operand) -> Value:
 
 def floor(x: Operand) -> Value:
     """Element by element."""
+
+def fourier(x: Operand, *, inverse: bool = False) -> Value:
+    """The discrete Fourier transform of complex signals [..., length, 2]."""
 
 def gather(data: Operand, *coordinates: Operand, axes: Sequence[int], index: ShapeLike) -> Value:
     """Reads data at the coordinates along `axes`, and at index(i) along the other axes."""
@@ -304,8 +332,14 @@ def multiply(a: Operand, b: Operand) -> Value:
 def negative(x: Operand) -> Value:
     """Element by element."""
 
+def non_max_suppression(boxes: Operand, scores: Operand, most: Operand, overlap: Operand, score: Operand | None = None, *, centered: bool = False, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
+    """The sample, class and number of each box that no better one overlaps, as int64[kept, 3]."""
+
 def nonzero(x: Operand, *, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
     """The indices of the elements that are not zero, as int64[rank, count]."""
+
+def normal_cdf(x: Operand) -> Value:
+    """(1 + erf(x / sqrt(2))) / 2."""
 
 def not_equal(a: Operand, b: Operand) -> Value:
     """Element by element, with NumPy's broadcasting."""
@@ -325,8 +359,20 @@ def optional_value(optional: Operand, *, result: Type | None = None, binds: Shap
 def power(a: Operand, b: Operand) -> Value:
     """Element by element, with NumPy's broadcasting."""
 
+def prefix(x: Operand, op: str, axis: int, *, exclusive: bool = False, reverse: bool = False) -> Value:
+    """The running add, multiply, minimum, maximum or log_add_exp along an axis."""
+
 def project(tuple: Operand, index: int) -> Value:
     """One field of a tuple."""
+
+def random_key(*, seed: int = -1) -> Value:
+    """A new uint64 key. With a seed of 0 or more, each run draws the same series of keys."""
+
+def random_normal(key: Operand, shape: ShapeLike, *, dtype: DTypeLike = "float32") -> Value:
+    """Standard normal numbers that follow from the key."""
+
+def random_uniform(key: Operand, shape: ShapeLike, *, dtype: DTypeLike = "float32") -> Value:
+    """Numbers in [0, 1) that follow from the key."""
 
 def read_sizes(x: Operand, *, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
     """An empty tensor of the shape [0, x...], which makes symbols of x's elements."""
@@ -360,6 +406,9 @@ def right_shift(a: Operand, b: Operand) -> Value:
 
 def round(x: Operand) -> Value:
     """Element by element."""
+
+def scatter(data: Operand, indices: Operand, updates: Operand, *, axis: int = 0, op: str | None = None) -> Value:
+    """data with the updates written, or combined by `op`, at the indices along an axis, in order."""
 
 def sequence(*elements: Operand, element: Type | None = None) -> Value:
     """A sequence of tensors. An empty one needs the type of its elements."""
@@ -414,6 +463,9 @@ def tanh(x: Operand) -> Value:
 
 def tuple(*fields: Operand) -> Value:
     """Several values as one."""
+
+def unique(x: Operand, axis: int, *, sorted: bool = True, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
+    """Where each distinct slice along an axis first occurs, and which of those each slice is."""
 
 def where(condition: Operand, a: Operand, b: Operand) -> Value:
     """Element by element, with NumPy's broadcasting."""

@@ -56,6 +56,38 @@ Names write_argsort(Step& s) {
   return {s.out.nodes("TopK", inputs, {{"axis", axis}, {"largest", s.attr<int64_t>("descending")}}, 2)[1]};
 }
 
+// Dropout tosses a coin for each bit: ONNX Runtime has no other random operator at this opset.
+Names write_random_key(Step& s) {
+  constexpr int64_t kBits = 53;
+  Ints powers;
+  for (int64_t bit = 0; bit < kBits; ++bit) powers.push_back(int64_t{1} << bit);
+  const int64_t seed = s.attr<int64_t>("seed");
+  const Name bits = s.out.cast(s.out.integers(powers), DType::kI64, DType::kF64);
+  const Name kept =
+      s.out.nodes("Dropout", {bits, s.out.scalar(DType::kF64, 0.5), s.out.scalar(DType::kBool, 1)},
+                  seed < 0 ? Attributes() : Attributes{{"seed", seed}}, 2)[0];
+  return {s.out.cast(s.out.node("ReduceSum", {kept}, {{"keepdims", int64_t{0}}}), DType::kF64, DType::kU64)};
+}
+
+Names write_unique(Step& s) {
+  const Name x = s.out.cast(s.in[0], s.dtype, is_float(s.dtype) ? DType::kF64 : DType::kI64);
+  const Names all = s.out.nodes(
+      "Unique", {x}, {{"axis", s.attr<int64_t>("axis")}, {"sorted", s.attr<int64_t>("sorted")}}, 3);
+  return {all[1], all[2]};
+}
+
+Names write_suppression(Step& s) {
+  return s.plain("NonMaxSuppression", {{"center_point_box", s.attr<int64_t>("centered")}});
+}
+
+// Runtimes want a batch axis.
+Names write_fourier(Step& s) {
+  const Name first = s.out.integers({0});
+  const Name batch = s.out.node("Unsqueeze", {s.in[0], first});
+  return {
+      s.out.node("Squeeze", {s.out.node("DFT", {batch}, {{"inverse", s.attr<int64_t>("inverse")}}), first})};
+}
+
 constexpr auto kRules = std::to_array<Rule>({
     {"sequence", write_sequence},
     {"sequence_insert", [](Step& s) { return with_positions(s, 2, "SequenceInsert"); }},
@@ -70,6 +102,11 @@ constexpr auto kRules = std::to_array<Rule>({
     {"read_sizes", write_read_sizes},
     {"nonzero",
      [](Step& s) { return Names{s.out.node("NonZero", {s.out.cast(s.in[0], s.dtype, DType::kBool)})}; }},
+    {"random_key", write_random_key},
+    {"unique", write_unique},
+    {"non_max_suppression", write_suppression},
+    {"determinant", [](Step& s) { return s.plain("Det"); }, true},
+    {"fourier", write_fourier, true},
     {"argsort", write_argsort, true},
 });
 

@@ -43,6 +43,16 @@ Names write_conv(Step& s) {
   return is_float(s.dtype) ? write_sliding(s, "Conv", {{"group", s.attr<int64_t>("groups")}}) : Names();
 }
 
+Names write_conv_transpose(Step& s) {
+  const ops::Window window = ops::window_of(s.node.attrs);
+  const std::optional<Ints> extra = sym::constants(s.attr<Shape>("output_padding"));
+  if (!is_float(s.dtype) || !extra || !sym::constants(window.pad_before) ||
+      !sym::constants(window.pad_after) || !std::ranges::equal(*extra, window.strides, std::less()))
+    return {};
+  return write_sliding(s, "ConvTranspose",
+                       {{"group", s.attr<int64_t>("groups")}, {"output_padding", *extra}});
+}
+
 Names write_pool(Step& s, bool average) {
   const ops::Window window = ops::window_of(s.node.attrs);
   const auto& size = s.attr<Ints>("size");
@@ -138,6 +148,9 @@ constexpr auto kRules = std::to_array<Rule>({
     {"conv1d", write_conv, true},
     {"conv2d", write_conv, true},
     {"conv3d", write_conv, true},
+    {"conv1d_transpose", write_conv_transpose, true},
+    {"conv2d_transpose", write_conv_transpose, true},
+    {"conv3d_transpose", write_conv_transpose, true},
     {"max_pool1d", write_max_pool, true},
     {"max_pool2d", write_max_pool, true},
     {"max_pool3d", write_max_pool, true},

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "onnx/export/rule.h"
+#include "ops/prefix.h"
 #include "ops/primitives.h"
 #include "ops/rules.h"
 
@@ -99,6 +100,59 @@ Names write_gather(Step& s) {
   return {s.out.node("GatherND", {s.in[0], s.out.node("Concat", columns, {{"axis", s.node.rank()}})})};
 }
 
+Names write_scatter(Step& s) {
+  static const std::map<std::string, std::string> kReductions{
+      {"", "none"}, {"add", "add"}, {"multiply", "mul"}, {"maximum", "max"}, {"minimum", "min"}};
+  std::string op = s.node.attrs.has("op") ? s.attr<std::string>("op") : "";
+  if (s.dtype == DType::kBool && op == "bitwise_or") op = "add";
+  if (s.dtype == DType::kBool && op == "bitwise_and") op = "multiply";
+  if (!kReductions.contains(op)) throw Unsupported("ONNX cannot scatter by {}", op);
+  const Name indices = s.out.cast(s.in[1], s.node.inputs[1]->dtype(), DType::kI64);
+  s.in[1] = s.out.node("Expand", {indices, s.sizes.list(s.input_shape(2))});
+  return s.plain("ScatterElements", {{"axis", s.attr<int64_t>("axis")}, {"reduction", kReductions.at(op)}});
+}
+
+Name prefix_step(Step& s, const Name& a, const Name& b) {
+  const auto& op = s.attr<std::string>("op");
+  if (op == "multiply") return s.out.node("Mul", {a, b});
+  const Name low = s.out.node("Min", {a, b});
+  const Name high = s.out.node("Max", {a, b});
+  if (op != ops::prim::kLogAddExp) return op == "minimum" ? low : high;
+  const Name gap = s.out.node(
+      "Where", {s.out.node("Equal", {a, b}), s.out.scalar(s.dtype, 0), s.out.node("Sub", {low, high})});
+  const Name sum = s.out.node("Add", {s.out.node("Exp", {gap}), s.out.scalar(s.dtype, 1)});
+  return s.out.node("Add", {high, s.out.node("Log", {sum})});
+}
+
+Names write_prefix(Step& s) {
+  const int64_t axis = s.attr<int64_t>("axis");
+  const int64_t exclusive = s.attr<int64_t>("exclusive");
+  const int64_t reverse = s.attr<int64_t>("reverse");
+  if (s.attr<std::string>("op") == "add") {
+    s.in.push_back(s.out.scalar(DType::kI64, static_cast<double>(axis)));
+    return s.plain("CumSum", {{"exclusive", exclusive}, {"reverse", reverse}});
+  }
+  Shape across = s.node.shape();
+  across.erase(across.begin() + axis);
+  const graph::Type type = graph::Type::tensor(s.dtype, across);
+  const Number identity = ops::prim::prefix_identity(s.node, s.node.dtype()).cast(s.dtype);
+  const Name start = s.out.node("Expand", {s.out.constant(Tensor::scalar(identity)), s.sizes.list(across)});
+  const Name total = s.out.fresh_name();
+  const Name term = s.out.fresh_name();
+  s.out.begin_subgraph();
+  const Name next = prefix_step(s, total, term);
+  Subgraph body = s.out.end_subgraph({{total, type}, {term, type}},
+                                     {{next, type}, {exclusive != 0 ? total : next, type}});
+  return {s.out.nodes("Scan", {start, s.in[0]},
+                      {{"body", std::move(body)},
+                       {"num_scan_inputs", int64_t{1}},
+                       {"scan_input_axes", Ints{axis}},
+                       {"scan_input_directions", Ints{reverse}},
+                       {"scan_output_axes", Ints{axis}},
+                       {"scan_output_directions", Ints{reverse}}},
+                      2)[1]};
+}
+
 Names write_reduce(Step& s) {
   const auto& op = s.attr<std::string>("op");
   const bool on_flags = s.node.dtype() == DType::kBool;
@@ -148,6 +202,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"pad", write_pad, true},
     {"concat", [](Step& s) { return s.plain("Concat", {{"axis", s.attr<int64_t>("axis")}}); }},
     {"gather", write_gather},
+    {"scatter", write_scatter},
+    {"prefix", write_prefix, true},
     {"reduce", write_reduce, true},
     {"contract", write_contract, true},
 });

@@ -7,6 +7,7 @@
 #include "onnx/table.h"
 #include "ops/elementwise.h"
 #include "ops/rules.h"
+#include "ops/slicing.h"
 
 namespace onefold::onnx {
 
@@ -32,12 +33,9 @@ Value with_shape(const Value& x, Shape shape);
 Value broadcast(const Value& x, Shape shape);
 // 16-bit floats become float32, so that a formula rounds once, at its end.
 Value widen(const Value& x);
-// The positions [begin, begin + count) of one axis.
-Value section(const Value& x, int64_t axis, const Expr& begin, const Expr& count);
-// Removes elements where an amount is negative. The amounts become what is left to pad.
-Value crop(const Value& x, Shape& before, Shape& after);
-// Pads with `fill` where an amount is positive, and crops where it is negative.
-Value pad_or_crop(const Value& x, const Value& fill, Shape before, Shape after);
+using ops::crop;
+using ops::pad_or_crop;
+using ops::section;
 
 // A vector, shaped to broadcast along `axis` of x, whose size it must have.
 Value along_axis(Node& node, const Value& vector, const Value& x, int64_t axis);

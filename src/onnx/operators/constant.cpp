@@ -129,29 +129,9 @@ Values eye_like(Node& node) {
 Values identity(Node& node) { return {node.any_input(0)}; }
 
 // At inference nothing is dropped.
-Values dropout_with_mask(Node& node, DType mask) {
-  node.ignore({"is_test", "ratio", "seed"});
-  const Value& x = node.input(0);
-  if (!node.wants_output(1)) return {x};
-  return {x, broadcast(ops::literal(mask, 1), x->shape())};
-}
-
-Values dropout_with_float_mask(Node& node) { return dropout_with_mask(node, node.input(0)->dtype()); }
-
-Values dropout(Node& node) {
-  const Value ratio = node.optional_input(1);
-  const bool training = node.has_input(2) && only(node.reals_input(2), "training_mode") != 0;
-  if (training && (!ratio || only(node.reals_input(1), "the ratio") != 0)) {
-    throw Unsupported("training mode is not supported");
-  }
-  return dropout_with_mask(node, DType::kBool);
-}
-
 constexpr auto kRows = std::to_array<Row>({
     {"Constant", 1, constant},
     {"ConstantOfShape", 9, constant_of_shape},
-    {"Dropout", 1, dropout_with_float_mask},
-    {"Dropout", 10, dropout},
     {"EyeLike", 9, eye_like},
     {"Identity", 1, identity},
     {"Range", 11, range},

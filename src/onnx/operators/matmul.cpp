@@ -1,5 +1,6 @@
 #include "onnx/operators/matmul.h"
 
+#include "ops/algorithms.h"
 #include "ops/broadcast.h"
 #include "ops/matmul.h"
 #include "ops/shape.h"
@@ -43,7 +44,10 @@ Value grouped_matmul(Node& node, const Value& x) {
   return node.has_input(3) ? product + with_shape(selected(3), product->shape()) : product;
 }
 
+Values det(Node& node) { return {ops::determinant(node.input(0))}; }
+
 constexpr auto kRows = std::to_array<Row>({
+    {"Det", 11, det},
     {"Gemm", 1, formula<gemm_of_matrices>},
     {"Gemm", 29, formula<gemm>},
     {"GroupedMatMul", 29, formula<grouped_matmul>},

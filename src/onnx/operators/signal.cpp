@@ -1,4 +1,4 @@
-// The window functions of signal processing.
+// The window functions and the filter banks of signal processing.
 #include <numbers>
 
 #include "onnx/element_type.h"
@@ -31,11 +31,38 @@ Values hamming(Node& node) {
 
 Values hann(Node& node) { return cosine_window(node, {0.5, -0.5}); }
 
+// Triangles whose corners are evenly spaced in mels, and are then rounded down to whole bins.
+Values mel_weight_matrix(Node& node) {
+  using enum scalar::Op;
+  const Expr bands = only(node.sizes_input(0), "num_mel_bins");
+  const Expr length = only(node.sizes_input(1), "dft_length");
+  const Shape shape{sym::floor_div(length, 2) + 1, bands};
+  const auto number = [&](size_t position) {
+    return as_type(with_shape(node.input(position), {}), DType::kF64);
+  };
+  const auto pitch = [&](size_t position) { return unary(kLog1p, number(position) / 700); };
+  const Value step = (pitch(4) - pitch(3)) / ops::size_value(DType::kF64, bands + 2);
+  const auto corner = [&](int n) {
+    // Relative to the lower edge, which then stays exact.
+    const Value growth = unary(kExp, (positions_along(shape, 1, DType::kF64) + n) * step);
+    const Value hertz = (number(3) + 700) * growth - 700;
+    return unary(kFloor, hertz * ops::size_value(DType::kF64, length + 1) / number(2));
+  };
+  const Value bin = positions_along(shape, 0, DType::kF64);
+  const Value peak = corner(1);
+  const Value foot = ops::where(less(bin, peak), corner(0), corner(2));
+  const Value height =
+      binary(kMaximum, like(bin, 0), like(bin, 1) - unary(kAbs, bin - peak) / unary(kAbs, foot - peak));
+  return {as_type(ops::where(equal(bin, peak), like(bin, 1), height),
+                  dtype_of(node.integer("output_datatype", 1)))};
+}
+
 constexpr auto kRows = std::to_array<Row>({
     {"BlackmanWindow", 17, blackman},
     {"HammingWindow", 17, fixed_hamming},
     {"HammingWindow", 29, hamming},
     {"HannWindow", 17, hann},
+    {"MelWeightMatrix", 17, mel_weight_matrix},
 });
 
 }  // namespace

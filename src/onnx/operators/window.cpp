@@ -1,10 +1,12 @@
 #include "onnx/operators/window.h"
 
 #include <algorithm>
+#include <ranges>
 
-#include "onnx/operators/transposed_conv.h"
 #include "ops/convolution.h"
 #include "ops/reduction.h"
+#include "ops/scatter.h"
+#include "ops/transposed_conv.h"
 
 namespace onefold::onnx {
 namespace {
@@ -23,17 +25,6 @@ Ints per_axis(Node& node, std::string_view name, int64_t length, int64_t least) 
   if (std::ranges::min(values) < least)
     throw InvalidModel("{} {} must be at least {}", name, to_string(values), least);
   return values;
-}
-
-// With the padding that the node states outright.
-ops::Window stated_window(Node& node, const Value& x, const Shape& size) {
-  require_rank_at_least(x, 3);
-  const int64_t rank = x->rank() - 2;
-  ops::require_length(size.size(), rank, "the kernel's shape");
-  Ints pads = per_axis(node, "pads", 2 * rank, 0);
-  if (auto_pad(node) != AutoPad::kNotSet) pads.assign(pads.size(), 0);
-  return {per_axis(node, "strides", rank, 1), per_axis(node, "dilations", rank, 1),
-          Shape(pads.begin(), pads.begin() + rank), Shape(pads.begin() + rank, pads.end())};
 }
 
 Expr span_of(const Expr& size, int64_t dilation) { return (size - 1) * dilation + 1; }
@@ -89,8 +80,8 @@ Values conv_transpose(Node& node) {
   if (std::ssize(wanted) == rank + 2) wanted.erase(wanted.begin(), wanted.begin() + 2);
   if (!wanted.empty()) ops::require_length(wanted.size(), rank, "output_shape");
 
-  TransposedWindow window{
-      .strides = stated.strides, .dilations = stated.dilations, .groups = node.integer("group", 1)};
+  ops::Window window = stated;
+  Shape growth;
   for (int64_t i = 0; i < rank; ++i) {
     const Expr spread = x->shape()[i + 2] * stated.strides[i];
     const Expr full = spread - stated.strides[i] + span_of(size[i], stated.dilations[i]) + extra[i];
@@ -101,11 +92,13 @@ Values conv_transpose(Node& node) {
       const Expr total = sym::max(full - length, 0);
       trimmed = mode == AutoPad::kSameUpper ? sym::floor_div(total, 2) : sym::ceil_div(total, 2);
     }
-    window.begin.push_back(trimmed);
-    window.length.push_back(length);
+    window.pad_before[i] = trimmed;
+    window.pad_after[i] = sym::max(full - trimmed - length, 0);
+    growth.push_back(length + trimmed + window.pad_after[i] - full + extra[i]);
   }
-  return {with_bias(
-      node, [&](const Value& data, const Value& weights) { return transposed_conv(data, weights, window); })};
+  return {with_bias(node, [&](const Value& data, const Value& weights) {
+    return ops::conv_transpose(data, weights, window, growth, node.integer("group", 1));
+  })};
 }
 
 // Depthwise, over the input after the history that the last call left.
@@ -145,10 +138,74 @@ Pool pool_of(Node& node) {
           node.flag("ceil_mode") && auto_pad(node) == AutoPad::kNotSet};
 }
 
+// Where in its plane each of `largest` is first found. A tap in the padding finds nothing.
+Value places_of(const Value& largest, const Value& x, const Pool& pool) {
+  const int64_t rank = std::ssize(pool.size);
+  const Shape plane(x->shape().begin() + 2, x->shape().end());
+  Shape shape = largest->shape();
+  shape.insert(shape.end(), pool.size.begin(), pool.size.end());
+  const Exprs at = sym::axes(shape);
+  Exprs index{at[0], at[1]};
+  Expr strayed;
+  for (int64_t i = 0; i < rank; ++i) {
+    const Expr position = at[i + 2] * pool.window.strides[i] + at[rank + i + 2] * pool.window.dilations[i] -
+                          pool.window.pad_before[i];
+    index.push_back(sym::max(sym::min(position, plane[i] - 1), 0));
+    strayed = strayed + sym::max(-position, 0) + sym::max(position - plane[i] + 1, 0);
+  }
+  const Value taps = ops::prim::view(x, shape, index);
+  Shape spread = largest->shape();
+  spread.resize(shape.size(), 1);
+  const Value is_largest = binary(scalar::Op::kOr, equal(taps, with_shape(largest, spread)), is_nan(taps));
+  const Expr nowhere = sym::product(plane);
+  const Value place = ops::prim::iota(
+      DType::kI64, shape, sym::flatten({index.begin() + 2, index.end()}, plane) + strayed * nowhere);
+  return ops::reduce(ops::kMin, ops::where(is_largest, place, ops::size_value(DType::kI64, nowhere)),
+                     ops::range(rank + 2, std::ssize(shape)), false);
+}
+
+Value column_major(Value place, const Shape& plane) {
+  Value result = like(place, 0);
+  for (const Expr& size : plane | std::views::reverse) {
+    const Value extent = ops::size_value(DType::kI64, size);
+    result = result * extent + binary(scalar::Op::kRemainder, place, extent);
+    place = place / extent;
+  }
+  return result;
+}
+
 Values max_pool(Node& node) {
-  node.ignore({"storage_order"});  // It applies to the output of indices alone.
+  const bool by_columns = node.flag("storage_order");
   const Pool pool = pool_of(node);
-  return {ops::max_pool(node.input(0), pool.size, pool.window, pool.ceil_mode)};
+  const Value& x = node.input(0);
+  const Value largest = ops::max_pool(x, pool.size, pool.window, pool.ceil_mode);
+  if (!node.wants_output(1)) return {largest};
+  const Shape plane(x->shape().begin() + 2, x->shape().end());
+  node.checks().require_nonnegative(sym::product(plane) - 1, "the size of a plane less 1");
+  const Value place = places_of(largest, x, pool);
+  const Exprs at = sym::axes(place->shape());
+  const Value start =
+      ops::prim::iota(DType::kI64, place->shape(), (at[0] * x->shape()[1] + at[1]) * sym::product(plane));
+  return {largest, start + (by_columns ? column_major(place, plane) : place)};
+}
+
+Values max_unpool(Node& node) {
+  const Value& x = node.input(0);
+  const Value& indices = node.input(1);
+  const Ints size = node.ints("kernel_shape");
+  const ops::Window window = stated_window(node, x, Shape(size.begin(), size.end()));
+  Shape shape = x->shape();
+  for (size_t i = 0; i < size.size(); ++i)
+    shape[i + 2] =
+        (shape[i + 2] - 1) * window.strides[i] + size[i] - window.pad_before[i] - window.pad_after[i];
+  if (node.has_input(2)) shape = node.sizes_input(2);
+  ops::require_length(shape.size(), x->rank(), "output_shape");
+  ops::require_length(indices->rank(), x->rank(), "the indices' shape");
+  for (int64_t i = 0; i < x->rank(); ++i)
+    node.checks().require_equal(indices->shape()[i], x->shape()[i], "the sizes of the indices and the data");
+  const Shape flat{sym::product(x->shape())};
+  const Value zeros = broadcast(like(x, 0), {sym::product(shape)});
+  return {with_shape(ops::prim::scatter(zeros, with_shape(indices, flat), with_shape(x, flat), 0), shape)};
 }
 
 Values average_pool(Node& node) {
@@ -221,9 +278,20 @@ constexpr auto kRows = std::to_array<Row>({
     {"ConvTranspose", 1, conv_transpose},
     {"LpPool", 2, formula<lp_pool>},
     {"MaxPool", 1, max_pool},
+    {"MaxUnpool", 9, max_unpool},
 });
 
 }  // namespace
+
+ops::Window stated_window(Node& node, const Value& x, const Shape& size) {
+  require_rank_at_least(x, 3);
+  const int64_t rank = x->rank() - 2;
+  ops::require_length(size.size(), rank, "the kernel's shape");
+  Ints pads = per_axis(node, "pads", 2 * rank, 0);
+  if (auto_pad(node) != AutoPad::kNotSet) pads.assign(pads.size(), 0);
+  return {per_axis(node, "strides", rank, 1), per_axis(node, "dilations", rank, 1),
+          Shape(pads.begin(), pads.begin() + rank), Shape(pads.begin() + rank, pads.end())};
+}
 
 Value convolution(Node& node, const Value& x, const Value& weights) {
   return ops::conv(x, weights, window_of(node, x, kernel_shape(node, weights)), node.integer("group", 1));

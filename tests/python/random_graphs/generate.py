@@ -4,7 +4,7 @@ import numpy as np
 
 import onefold
 
-from . import arithmetic, idioms, views, windows
+from . import arithmetic, idioms, lines, views, windows
 from .builder import Builder, Rejected
 from .case import Case
 
@@ -29,9 +29,14 @@ STEPS = {
     views.gather: (1, 1, 3),
     views.expand: (1, 1, 3),
     views.rearrange: (2, 1, 1),
+    lines.scatter_elements: (1, 1, 2),
+    lines.scatter_nd: (1, 1, 2),
+    lines.cum_sum: (1, 1, 3),
     windows.conv: (24, 1, 2),
     windows.transposed_conv: (4, 0, 1),
     windows.pool: (7, 1, 2),
+    windows.unpool: (1, 0, 0),
+    windows.roi_align: (1, 0, 0),
     windows.resize: (1, 0, 0),
     idioms.gelu: (1, 2, 1),
     idioms.layer_norm: (1, 4, 1),

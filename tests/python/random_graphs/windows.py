@@ -92,3 +92,24 @@ def resize(g):
     g.add(
         "Resize", x, None, scales, mode=g.choice(["nearest", "linear"]), coordinate_transformation_mode=rule
     )
+
+
+def unpool(g):
+    """Its data are exact, since rounding could move a maximum."""
+    x = pick_image(g)
+    options = window(g, x) | {"dilations": [1] * (x.rank - 2)}
+    require_fit(x, options)
+    require(not x.disturbed)
+    y, indices = g.add_many("MaxPool", 2, x, **options)
+    del options["dilations"]
+    g.add("MaxUnpool", y, indices, g.add("Shape", x), **options)
+
+
+def roi_align(g):
+    x = pick_image(g)
+    require(x.rank == 4 and least(x.shape[0]) > 0)
+    count = g.randint(1, 4)
+    corners = np.sort(g.numbers.uniform(-2, 12, (count, 2, 2)), 1).reshape(count, 4)
+    samples = g.ints(g.numbers.integers(0, least(x.shape[0]), count))
+    bins = {"output_height": g.randint(1, 4), "output_width": g.randint(1, 4)}
+    g.add("RoiAlign", x, g.constant(corners, np.float32), samples, sampling_ratio=g.randint(0, 2), **bins)
