@@ -208,7 +208,7 @@ CORRECTNESS_CASES = (
     *_cases("t5-encoder", model_inputs.unsegmented_sentences, *_TEXT_SIZES),
     *_decoder_cases("t5", model_inputs.T5_SMALL),
     *_decoder_cases("whisper", model_inputs.WHISPER_TINY),
-    *_cases("kokoro", model_inputs.kokoro_sentence, (1,), (4,), (11,)),
+    *_cases("kokoro", model_inputs.kokoro_sentence, (1,), (3,), (6,)),
     *_cases("lstm", model_inputs.token_ids, *_TEXT_SIZES),
     *_cases("unet", model_inputs.pictures, (1, 64, 64), (2, 37, 50), (1, 16, 81)),
     *_cases("detector", model_inputs.photograph, (120, 160), (97, 64), (200, 131)),

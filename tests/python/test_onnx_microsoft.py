@@ -2,6 +2,7 @@
 
 import random
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -248,6 +249,15 @@ def gather_block_quantized(d):
     return Case("GatherBlockQuantized", inputs, bits=bits, block_size=16)
 
 
+def gather_4_bit_elements(d):
+    dtype, low = d.choice([(ml_dtypes.int4, -8), (ml_dtypes.uint4, 0)])
+    axis = d.flag()
+    groups = (2, 32) if axis == 0 else (32, 2)
+    data, zero_points = (d.integers(low, low + 16, *shape).astype(dtype) for shape in [(32, 32), groups])
+    inputs = [data, Fed(d.integers(0, 32, 2, 3), "b", "n"), d.scales(*groups), d.maybe(zero_points)]
+    return Case("GatherBlockQuantized", inputs, gather_axis=d.flag(), quantize_axis=axis, block_size=16)
+
+
 def matmul_bnb4(d):
     depth = d.choice([21, 32])
     weights = [d.bytes(np.uint8, (5 * depth + 1) // 2), d.scales((5 * depth + 15) // 16) * 50]
@@ -325,7 +335,8 @@ MAKERS = [
     *(group_query_attention, rotary_embedding, multi_head_attention, attention, quantized_attention),
     *(embed_layer_normalization, quantized_embed_layer_normalization, skip_layer_normalization, gelu),
     *(fused_matmul, fused_gemm, fused_conv),
-    *(gather_block_quantized, matmul_bnb4, scaled_matmul, quantized_gemm, dynamic_quantize_lstm),
+    *(gather_block_quantized, gather_4_bit_elements),
+    *(matmul_bnb4, scaled_matmul, quantized_gemm, dynamic_quantize_lstm),
     *map(qlinear, ["Add", "Mul", "Where", "Concat", "Sigmoid", "LeakyRelu", "Softmax"]),
     *map(qlinear, ["AveragePool", "GlobalAveragePool"]),
 ]

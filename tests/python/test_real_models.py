@@ -15,7 +15,8 @@ import models
 
 pytestmark = pytest.mark.full
 
-NAMES = [name for name, model in models.MODELS.items() if model.original is None]
+# Kokoro and the less precise models have tests of their own.
+NAMES = [name for name, model in models.MODELS.items() if model.original is None and name != "kokoro"]
 
 
 @pytest.fixture(scope="module", params=NAMES)

@@ -81,6 +81,13 @@ def test_no_false_alarm(name, opt_level):
     assert verdict, str(verdict)
 
 
+@pytest.mark.parametrize("options", [{"quantize": "int4"}, {"precision": "bf16"}])
+def test_precision_that_was_given_up_is_no_fault(options):
+    model = parse("(float[n,128] x) => (y) { y = MatMul(x, w) }", w=seeded(128, 256))
+    verdict = onefold.verify(model, random_inputs(model, n=12), **options)
+    assert verdict, str(verdict)
+
+
 def test_a_fault_shows_through_quantisation():
     model = parse(SOUND_MODELS["quantisation"], **CONSTANTS)
     sloppy = replacing("round", lambda node: ops.floor(node.inputs[0]))
