@@ -34,6 +34,9 @@ const llvm::Target& backend() {
     // Tiles fill the registers exactly, and spill if loads are moved up. The CPU reorders them anyway.
     // This copy of LLVM is ours alone, so its global options are too.
     llvm::cl::getRegisteredOptions()["enable-misched"]->addOccurrence(0, "enable-misched", "false");
+    // They spill too if their chains of integer sums are regrouped into trees.
+    llvm::cl::getRegisteredOptions()["x86-machine-combiner"]->addOccurrence(0, "x86-machine-combiner",
+                                                                            "false");
     std::string error;
     return llvm::TargetRegistry::lookupTarget(kTriple, error);
   }();

@@ -31,13 +31,11 @@ class FloatProducts final : public PackedProducts {
   }
 
   // Four running sums hide the latency of the additions.
-  loop::Exprs sum_row(const loop::Buffer& row, const StepLoop& panel) override {
+  loop::Exprs sum_step(const loop::Buffer& row, const Step& step, const sym::Expr& number) override {
     Tile parts(b_, {4, kVectors, shape_.lanes});
-    panel([&](const Step& step, const sym::Expr& number) {
-      for_each_weight(step, [&](int depth, int v, const Expr& weight) {
-        const Expr& sum = parts.at(depth % 4, v);
-        b_.assign(sum, loop::multiply_add(loop::load(row, number * kStepDepth + depth), weight, sum));
-      });
+    for_each_weight(step, [&](int depth, int v, const Expr& weight) {
+      const Expr& sum = parts.at(depth % 4, v);
+      b_.assign(sum, loop::multiply_add(loop::load(row, number * kStepDepth + depth), weight, sum));
     });
     loop::Exprs sums;
     for (int v = 0; v < kVectors; ++v)

@@ -32,7 +32,7 @@ class Int8Products final : public PackedProducts {
   explicit Int8Products(const PackedProductsSetting& setting)
       : s_(setting),
         b_(setting.builder),
-        shape_{setting.target.vector_registers >= 32 ? 6 : 4, kVectors, setting.target.float_lanes()},
+        shape_{setting.target.vector_registers >= 32 ? 6 : 3, kVectors, setting.target.float_lanes()},
         group_(static_cast<int>(setting.weights.layout().group)),
         zero_point_(setting.weights.common_zero_point()) {
     if (s_.target.has_byte_dot()) return;
@@ -66,13 +66,11 @@ class Int8Products final : public PackedProducts {
     });
   }
 
-  loop::Exprs sum_row(const loop::Buffer& row, const StepLoop& panel) override {
+  loop::Exprs sum_step(const loop::Buffer& row, const Step& step, const sym::Expr& number) override {
     Tile tile(b_, {1, kVectors, shape_.lanes});
-    panel([&](const Step& step, const sym::Expr& number) {
-      add_groups(tile, {row}, number,
-                 {[&](int quad, int digit, int v) { return digit_of(step, quad, digit, v); },
-                  [&](int depth, int v) { return s_.weights.line(b_, step, depth, shape_.column(v)); }});
-    });
+    add_groups(tile, {row}, number,
+               {[&](int quad, int digit, int v) { return digit_of(step, quad, digit, v); },
+                [&](int depth, int v) { return s_.weights.line(b_, step, depth, shape_.column(v)); }});
     return {tile.at(0, 0), tile.at(0, 1)};
   }
 

@@ -1,4 +1,4 @@
-// A task is a block of rows times one panel. Each thread prepares a block's rows once, in its own scratch
+// A task is a block of rows times a few panels. Each thread prepares a block's rows once, in its own scratch
 // memory, which spares a launch and a barrier. The number of rows picks the loops at run time.
 #include "kernels/packed_matmul.h"
 
@@ -28,8 +28,11 @@ constexpr int64_t kMostSingleRows = 2;
 // A block has enough rows to share the cost of decoding, and more if they stay in L2.
 constexpr int64_t kLeastBlockRows = 96;
 constexpr int64_t kMostBlockRows = 256;
+// A core reads memory a third faster in four streams than in one. Small matrices need the tasks more.
+constexpr int64_t kMostStreams = 4;
+constexpr int64_t kFewestTasks = 16;
 // How far ahead a single row fetches its weights.
-constexpr int64_t kWordsAhead = 512;
+constexpr int64_t kWordsAhead = 256;
 
 struct Operands {
   sym::Exprs loops;  // The last is the one that is summed.
@@ -119,18 +122,30 @@ class PackedMatmulGenerator {
 
  private:
   void emit(const loop::Expr& activation) {
-    const sym::Exprs task = b_.tasks(
-        {sym::ceil_div(rows_, block_rows_), sym::ceil_div(extent_of(operands_.column), shape_.width())});
+    panels_ = sym::ceil_div(extent_of(operands_.column), shape_.width()).offset();
+    streams_ = std::clamp<int64_t>(panels_ / kFewestTasks, 1, kMostStreams);
+    const sym::Exprs task = b_.tasks({sym::ceil_div(rows_, block_rows_), ceil_div(panels_, streams_)});
     first_row_ = task[0] * block_rows_;
     count_ = b_.let("count", sym::min(rows_ - first_row_, block_rows_), block_rows_ + 1);
-    first_column_ = task[1] * shape_.width();
-    panel_ = task[1] * layout_.panel_words();
     prepared_ = b_.scratch("rows", DType::kF32, sym::min(rows_, block_rows_) * row_words_);
     b_.once(task[0], [&] { b_.loop("r", count_, [&](const sym::Expr& r) { prepare_row(r, activation); }); });
-    const bool is_single = sym::prove_less_equal(rows_, kMostSingleRows);
+    const auto single_rows = [&] {
+      b_.loop("r", count_, [&](const sym::Expr& r) { emit_single_row(r, task[1]); });
+    };
+    const auto tiles = [&] {
+      b_.loop("panel", streams_,
+              [&](const sym::Expr& i) { in_panel(task[1] * streams_ + i, [&] { emit_tiles(); }); });
+    };
     b_.branch(
-        is_single ? loop::Guard() : loop::Guard{kMostSingleRows - count_}, [&] { emit_single_rows(); },
-        [&] { emit_tiles(); });
+        sym::prove_less_equal(rows_, kMostSingleRows) ? loop::Guard() : loop::Guard{kMostSingleRows - count_},
+        single_rows, tiles);
+  }
+
+  void in_panel(const sym::Expr& number, const loop::Builder::Body& body) {
+    b_.branch(loop::below(number, panels_), [&] {
+      panel_ = b_.let("panel", number, panels_);
+      body();
+    });
   }
 
   sym::Bindings row_at(const sym::Expr& r) {
@@ -153,36 +168,47 @@ class PackedMatmulGenerator {
   void finish_row(const sym::Expr& r, const Tile::Operand& sum) {
     const sym::Bindings row = row_at(r);
     for (int v = 0; v < shape_.vectors; ++v) {
-      const sym::Expr column = first_column_ + shape_.column(v);
+      const sym::Expr column = panel_ * shape_.width() + shape_.column(v);
       epilogue_.emit(b_, row + sym::Bindings{{operands_.column, column}},
                      loop::below(column, extent_of(operands_.column)), sum(v));
     }
   }
 
-  // The weights stream from memory. Fetching runs on into the next panel, and the next kernel's weights.
-  void for_each_step_of_panel(const PackedProducts::StepBody& body) {
+  // The task's panels lie far apart, and each is followed in memory by one of the next task's.
+  void emit_single_row(const sym::Expr& r, const sym::Expr& task) {
+    const loop::Buffer row = prepared_row(r);
+    const loop::Buffer sums = b_.scratch("sums", DType::kF32, streams_ * shape_.width());
+    const auto panel_of = [&](const sym::Expr& stream) {
+      return stream * ceil_div(panels_, streams_) + task;
+    };
+    const auto sum_at = [&](const sym::Expr& stream, int v) {
+      return stream * shape_.width() + shape_.column(v);
+    };
+    for (int i = 0; i < streams_ * shape_.vectors; ++i)
+      b_.store(sums, sum_at(0, i), loop::constant(DType::kF32, 0));
+
     const int64_t each = layout_.record_steps;
     const int64_t stride = ceil_div(layout_.record_words(), each);
     b_.loop("record", ceil_div(steps_, each), [&](const sym::Expr& record) {
-      b_.loop("step", sym::min(each, steps_ - record * each), [&](const sym::Expr& number) {
-        const Step step{panel_ + record * layout_.record_words(), number};
+      b_.loops("step", {sym::min(each, steps_ - record * each), streams_}, [&](const sym::Exprs& at) {
+        const sym::Expr panel = sym::min(panel_of(at[1]), panels_ - 1);
+        const Step step{panel * layout_.panel_words() + record * layout_.record_words(), at[0]};
         for (int64_t word = 0; word < stride; word += kLineWords)
-          b_.prefetch(weights_.words(), step.record + number * stride + kWordsAhead + word, loop::Cache::kL1);
-        body(step, record * each + number);
+          b_.prefetch(weights_.words(), step.record + at[0] * stride + kWordsAhead + word, loop::Cache::kL1);
+        const loop::Exprs parts = products_->sum_step(row, step, record * each + at[0]);
+        for (int v = 0; v < shape_.vectors; ++v)
+          b_.store(sums, sum_at(at[1], v), loop::load(sums, sum_at(at[1], v)) + parts[v]);
       });
     });
-  }
-
-  void emit_single_rows() {
-    b_.loop("r", count_, [&](const sym::Expr& r) {
-      const loop::Exprs sums =
-          products_->sum_row(prepared_row(r), [&](const auto& body) { for_each_step_of_panel(body); });
-      finish_row(r, [&](int v) { return sums[v]; });
+    b_.loop("stream", streams_, [&](const sym::Expr& stream) {
+      in_panel(panel_of(stream),
+               [&] { finish_row(r, [&](int v) { return loop::load(sums, sum_at(stream, v)); }); });
     });
   }
 
   Step step_at(const sym::Expr& number) const {
-    return {panel_ + sym::floor_div(number, layout_.record_steps) * layout_.record_words(),
+    return {panel_ * layout_.panel_words() +
+                sym::floor_div(number, layout_.record_steps) * layout_.record_words(),
             sym::mod(number, layout_.record_steps)};
   }
 
@@ -229,8 +255,8 @@ class PackedMatmulGenerator {
   }
 
   void prefetch_epilogue(const sym::Expr& r) {
-    epilogue_.prefetch(b_, row_at(r) + sym::Bindings{{operands_.column, first_column_}}, operands_.column,
-                       shape_.width());
+    epilogue_.prefetch(b_, row_at(r) + sym::Bindings{{operands_.column, panel_ * shape_.width()}},
+                       operands_.column, shape_.width());
   }
 
   const Problem& problem_;
@@ -244,6 +270,8 @@ class PackedMatmulGenerator {
   TileShape shape_;
   int64_t row_words_ = 0;
   int64_t block_rows_ = 0;
+  int64_t panels_ = 0;
+  int64_t streams_ = 1;  // The panels of a task.
   Epilogue epilogue_;
   sym::Exprs row_axes_;
   sym::Expr rows_;
@@ -251,8 +279,7 @@ class PackedMatmulGenerator {
   // Of the task.
   sym::Expr first_row_;
   sym::Expr count_;
-  sym::Expr first_column_;
-  sym::Expr panel_;  // Its first word.
+  sym::Expr panel_;
   loop::Buffer prepared_;
 };
 

@@ -14,7 +14,7 @@ class PackedProducts {
  public:
   // The activations of one row at these depths, and 0 past its end.
   using Activations = std::function<loop::Expr(const sym::Expr& depth)>;
-  // Calls its argument within a loop over the steps of a panel or of a chunk, with the step's number there.
+  // Calls its argument within a loop over the steps of a chunk, with the step's number there.
   using StepBody = std::function<void(const PackedWeights::Step&, const sym::Expr& number)>;
   using StepLoop = std::function<void(const StepBody&)>;
 
@@ -30,8 +30,9 @@ class PackedProducts {
   virtual int64_t row_words() const = 0;
 
   virtual void prepare_row(const loop::Buffer& row, const Activations& activations) = 0;
-  // The sums of one row over a whole panel: a vector for each part of its width.
-  virtual loop::Exprs sum_row(const loop::Buffer& row, const StepLoop& panel) = 0;
+  // The sums of one row over step `number` of the depth: a vector for each part of the panel's width.
+  virtual loop::Exprs sum_step(const loop::Buffer& row, const PackedWeights::Step& step,
+                               const sym::Expr& number) = 0;
   virtual void decode(const StepLoop& chunk) = 0;
   // Adds the products of step `step` of the rows, and step `decoded` of the chunk.
   virtual void add_step(Tile& tile, const std::vector<loop::Buffer>& rows, const sym::Expr& step,

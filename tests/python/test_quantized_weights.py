@@ -54,7 +54,7 @@ def test_products(form, int8):
 
 
 @pytest.mark.parametrize("int8", [False, True])
-@pytest.mark.parametrize(("columns", "depth"), [(1, 64), (2, 8), (16, 40), (33, 200)])
+@pytest.mark.parametrize(("columns", "depth"), [(1, 64), (2, 8), (16, 40), (33, 200), (2135, 40)])
 @pytest.mark.parametrize("form", ["q4_0", "by row", "q6_k"])
 def test_odd_sizes(form, columns, depth, int8):
     weights = Weights(form, columns, depth)
