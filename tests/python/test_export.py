@@ -1,6 +1,5 @@
 """Export to ONNX: the checker accepts the file, and ONNX Runtime gets the right answers from it."""
 
-import dataclasses
 import random
 from pathlib import Path
 
@@ -17,7 +16,19 @@ from onnx_text import parse, seeded, unoptimised_session
 from round_trips import assert_text_round_trip, exported, optimised
 from small_models import X, dense, dense_answer, saved
 
-cases = node_cases.cases
+# The cases of these operators keep their sizes as inputs.
+LATE_SIZES = {
+    "CenterCropPad",
+    "ConstantOfShape",
+    "Expand",
+    "OneHot",
+    "Pad",
+    "Range",
+    "Reshape",
+    "Slice",
+    "Split",
+    "Tile",
+}
 # How many of ONNX's node tests must come back right. The rest are refused by us or by ONNX Runtime.
 FLOOR = 900
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
@@ -41,28 +52,29 @@ def assert_as_evaluated(module, *inputs):
             np.testing.assert_array_equal(found, wanted, strict=True)
 
 
-def test_onnxs_node_cases_survive_the_text_and_the_export(cases):
+def test_onnxs_node_cases_survive_the_text_and_the_export():
     right, wrong = 0, []
-    for case in cases:
-        if "_expanded" in case.name:
+    for given in node_cases.all_cases():
+        if "_expanded" in given.name or given.name in node_cases.GAPS:
             continue
-        values, outputs = case.data_sets[0]
-        inputs = {port.name: value for port, value in zip(case.model.graph.input, values, strict=True)}
+        case = given if given.model.graph.node[0].op_type in LATE_SIZES else node_cases.with_constants(given)
+        values, outputs = node_cases.as_value(case.data_sets[0])
         try:
-            module = ir.from_onnx(
-                node_cases.with_constants(case, inputs, node_cases.SHAPE_INPUTS | node_cases.NEEDED_INPUTS)
-            )
+            module = ir.from_onnx(case.model)
             assert_text_round_trip(module)
             model = exported(module)
             ports = (*model.graph.input, *model.graph.output)
             # ONNX Runtime's run takes no bfloat16 arrays.
             if any(port.type.tensor_type.elem_type in (0, onnx.TensorProto.BFLOAT16) for port in ports):
                 continue
-            feed = {port.name: node_cases.as_array(inputs[port.name]) for port in model.graph.input}
-            # ONNX Runtime's tanh is a little coarser than the cases allow.
-            lenient = dataclasses.replace(case, atol=max(case.atol, 1e-6))
+            feed = {port.name: value for port, value in zip(model.graph.input, values, strict=True)}
             for found, wanted in zip(unoptimised_session(model).run(None, feed), outputs, strict=True):
-                node_cases.compare(lenient, found, node_cases.as_array(wanted))
+                assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
+                # ONNX Runtime's tanh and its 16-bit floats are a little coarser than the cases allow.
+                rtol = {"float16": 2**-8, "float32": case.rtol, "float64": case.rtol}.get(
+                    wanted.dtype.name, 0
+                )
+                np.testing.assert_allclose(found, wanted, rtol=rtol, atol=max(case.atol, 1e-6))
             right += 1
         except onefold.Unsupported:
             continue

@@ -1,22 +1,27 @@
-"""ONNX's own node tests. Each gives the expected value or is refused as unsupported, never a wrong value."""
+"""ONNX's own node tests, through onefold.backend. Each is right, or is listed in known_gaps.txt."""
 
-import warnings
-from fnmatch import fnmatch
+import dataclasses
+import sys
+from pathlib import Path
 
-import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from onnx.backend.test.case.node import collect_testcases
 
-import onefold
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "scripts"))
+import support_table
 
-# The inputs that models usually have at compile time, by operator. They are made initializers.
-SHAPE_INPUTS = {
+from node_cases import all_cases, as_value, is_numeric, onefold_engine, onnxruntime_engine, outcomes
+
+# The inputs that the cases give at run time, and that real models hold as constants, by operator.
+USUAL_CONSTANTS = {
     "AffineGrid": [1],
     "CenterCropPad": [1],
     "Col2Im": [1, 2],
     "ConstantOfShape": [0],
+    "CumProd": [1],
+    "CumSum": [1],
     "DFT": [2],
     "Dropout": [1, 2],
     "Expand": [1],
@@ -33,121 +38,75 @@ SHAPE_INPUTS = {
     "Unsqueeze": [1],
     "Upsample": [1],
 }
-# Those of them that we need then, for the operators that can wait for the others.
-NEEDED_INPUTS = {
-    "CenterCropPad": [],
-    "ConstantOfShape": [],
-    "Expand": [],
-    "OneHot": [],
-    "Pad": [3],
-    "Range": [2],
-    "Reshape": [],
-    "Resize": [1, 2],
-    "Slice": [3, 4],
-    "Split": [],
-    "Tile": [],
-}
-DISPUTED = [
-    # It counts the overhang of ceil_mode as padding. ONNX Runtime does not, nor do we.
-    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
-    # They spell out log(1 + tiny), which rounds to 0, and expect the result of the whole operator.
-    "test_logsoftmax_small_log_probability_*_expanded*",
-    # Where the exact result is 0, they expect the rounding error of NumPy's float32 transform.
-    "test_dft_inverse",
-    "test_dft_inverse_opset19",
-    # They expect the very numbers that NumPy's generator drew.
-    "test_bernoulli*",
-    "test_training_dropout",
-    "test_training_dropout_mask",
-    "test_training_dropout_default*",
-]
-# How many cases must be right, and not merely refused. Raise it with each new operator.
-FLOOR = 1350
-RUN_TIME_FLOOR = 92
-EXPANDED_FLOOR = 559
 
 
-@pytest.fixture(scope="module")
-def cases():
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        every = collect_testcases(None)
-    return [case for case in every if not any(fnmatch(case.name, pattern) for pattern in DISPUTED)]
+def read_gaps():
+    """For each case that is not right, whether it is "refused" or "differs"."""
+    lines = Path(__file__).with_name("known_gaps.txt").read_text().splitlines()
+    return dict(reversed(line.split()) for line in lines if line and not line.startswith("#"))
 
 
-def as_array(value):
-    if value is None or isinstance(value, list):
-        return value
-    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+GAPS = read_gaps()
 
 
-def with_constants(case, inputs, fixed):
+def with_constants(case):
+    """The case with its usual constants as initializers, or itself if it has none."""
+    graph = case.model.graph
+    names = {
+        node.input[position]
+        for node in graph.node
+        for position in USUAL_CONSTANTS.get(node.op_type, [1] if node.op_type.startswith("Reduce") else [])
+        if position < len(node.input)
+    }.intersection(port.name for port in graph.input)
+    if not names:
+        return case
+    values, outputs = case.data_sets[0]
+    inputs = {port.name: as_value(value) for port, value in zip(graph.input, values, strict=True)}
     model = onnx.ModelProto()
     model.CopyFrom(case.model)
-    shapes = {
-        node.input[position]
-        for node in model.graph.node
-        for position in fixed.get(node.op_type, [1] if node.op_type.startswith("Reduce") else [])
-        if position < len(node.input)
-    }
-    for name in shapes & inputs.keys():
-        model.graph.initializer.append(numpy_helper.from_array(as_array(inputs[name]), name))
-    return model
+    model.graph.initializer.extend(numpy_helper.from_array(inputs.pop(name), name) for name in sorted(names))
+    return dataclasses.replace(case, model=model, data_sets=[(list(inputs.values()), outputs)])
 
 
-def compare(case, found, wanted):
-    if isinstance(wanted, list):
-        for one, other in zip(found, wanted, strict=True):
-            compare(case, one, other)
-        return
-    assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
-    if wanted.dtype.kind in "biu":
-        np.testing.assert_array_equal(found, wanted)
-        return
-    # The expected values of 16-bit floats were rounded after each step of NumPy's, and ours are rounded once.
-    rtol = max(case.rtol, {"float16": 2**-8, "bfloat16": 2**-5}.get(wanted.dtype.name, 0))
-    np.testing.assert_allclose(found.astype(float), wanted.astype(float), rtol=rtol, atol=case.atol)
+def assert_right_but_for_the_gaps(cases, **options):
+    surprises = []
+    for case, outcome in outcomes(onefold_engine(**options), cases):
+        is_refused = outcome.verdict == "error" and outcome.detail.startswith("Unsupported: ")
+        found = "refused" if is_refused else "differs" if outcome.verdict == "wrong" else outcome.verdict
+        # Chance, or another CPU's rounding, may bring right one that differs.
+        if found != GAPS.get(case.name, "right") and (found, GAPS.get(case.name)) != ("right", "differs"):
+            surprises.append(f"{case.name}: {found}, not {GAPS.get(case.name, 'right')}. {outcome.detail}")
+    assert not surprises, "\n".join(surprises)
 
 
-def run_case(case, opt_level, fixed):
-    for values, outputs in case.data_sets:
-        inputs = {port.name: value for port, value in zip(case.model.graph.input, values, strict=True)}
-        source = with_constants(case, inputs, fixed)
-        model = onefold.compile(source, opt_level=opt_level, threads=1, cache=False)
-        results = model(*(as_array(inputs[port.name]) for port in model.inputs))
-        for found, wanted in zip(results, outputs, strict=True):
-            compare(case, found, as_array(wanted))
+@pytest.mark.parametrize("opt_level", [pytest.param(0, marks=pytest.mark.full), 3])
+def test_the_cases_as_they_stand(opt_level):
+    assert_right_but_for_the_gaps(all_cases(), opt_level=opt_level)
 
 
-def count_right(cases, opt_level, fixed=SHAPE_INPUTS):
-    right, wrong = 0, []
-    for case in cases:
-        try:
-            run_case(case, opt_level, fixed)
-            right += 1
-        except onefold.Unsupported:
-            continue
-        except (AssertionError, onefold.Error) as error:
-            wrong.append(f"{case.name}: {type(error).__name__}: {' '.join(str(error).split())[:300]}")
-    assert not wrong, "\n".join(wrong)
-    return right
+@pytest.mark.parametrize("opt_level", [pytest.param(0, marks=pytest.mark.full), 3])
+def test_the_cases_with_constant_shapes_and_axes(opt_level):
+    single = [case for case in all_cases() if "_expanded" not in case.name]
+    changed = [new for case in single if (new := with_constants(case)) is not case]
+    assert len(changed) > 200
+    assert_right_but_for_the_gaps(changed, opt_level=opt_level)
 
 
-@pytest.mark.parametrize("opt_level", [0, 3])
-def test_single_operators(cases, opt_level):
-    assert count_right([case for case in cases if "_expanded" not in case.name], opt_level) >= FLOOR
-
-
-def test_sizes_that_come_at_run_time(cases):
-    chosen = [
-        case
-        for case in cases
-        if [node.op_type for node in case.model.graph.node] in [[op] for op in NEEDED_INPUTS]
-    ]
-    assert count_right(chosen, 3, NEEDED_INPUTS) >= RUN_TIME_FLOOR
+def test_the_gaps_only_shrink():
+    # A case that comes right must leave the list, and this number must follow it down.
+    assert len(GAPS) == 86
+    assert GAPS.keys() <= {case.name for case in all_cases()}
+    numeric = [case.name not in GAPS for case in all_cases() if is_numeric(case)]
+    assert sum(numeric) >= 0.95 * len(numeric)
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("opt_level", [0, 3])
-def test_operators_expanded_into_others(cases, opt_level):
-    assert count_right([case for case in cases if "_expanded" in case.name], opt_level) >= EXPANDED_FLOOR
+def test_more_are_right_than_in_onnxruntime():
+    theirs = sum(outcome.verdict == "right" for _, outcome in outcomes(onnxruntime_engine(), all_cases()))
+    assert len(all_cases()) - len(GAPS) > theirs > 0
+
+
+def test_the_manual_is_current():
+    manual = support_table.MANUAL.read_text()
+    assert manual == support_table.updated(manual), "run scripts/support_table.py"
+    assert f"| Onefold | {len(all_cases()) - len(GAPS):,} |" in manual

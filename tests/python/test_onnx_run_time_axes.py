@@ -41,6 +41,16 @@ def test_unsqueeze_and_squeeze(saved):
         assert_agrees(model, compiled, {"x": x, "axes": some_from_the_end(draw, axes, 4)})
 
 
+@pytest.mark.parametrize("node", ["CumSum<reverse=1>(x, axis)", 'DFT(x, "", axis)'])
+def test_one_axis(saved, node):
+    model = parse(f"(float[n,3,m,2] x, int64 axis) => (y) {{ y = {node} }}", 20)
+    compiled = saved(model)
+    for axis in (1, 2, -2, -3):
+        assert_agrees(model, compiled, {"x": seeded(2, 3, 5, 2), "axis": np.array(axis)})
+    with pytest.raises(onefold.InvalidInput, match="the axis must be one of"):
+        compiled(seeded(2, 3, 5, 2), 4)
+
+
 @pytest.mark.parametrize("rest", ["axes", "axes, steps", '"", steps'])
 def test_slices(saved, rest):
     lists = "int64[2] starts, int64[2] ends, int64[2] axes, int64[2] steps"
