@@ -169,7 +169,7 @@ class BodyEmitter {
         counted_loop(stmt.variable, b_.getInt64(0), access_.index(stmt.variable.atom()->a), stmt.body);
         break;
       case kLet:
-        access_.define(stmt.variable, access_.index(stmt.index));
+        access_.define(stmt.variable, stmt.value ? value(stmt.value) : access_.index(stmt.index));
         break;
       case kIf:
         emit_branch(

@@ -73,6 +73,13 @@ sym::Expr Builder::let(std::string_view name, const sym::Expr& value, const sym:
   return variable;
 }
 
+sym::Expr Builder::let(std::string_view name, const Expr& value, const sym::Expr& extent) {
+  ONEFOLD_CHECK(value->dtype == DType::kI64 && value->lanes == 1);
+  const sym::Expr variable = sym::index(unique_name(name), extent);
+  block_.push_back({.kind = Stmt::Kind::kLet, .variable = variable, .value = value});
+  return variable;
+}
+
 void Builder::branch(Guard guard, const Body& body, const Body& otherwise) {
   const Expr condition = holds(std::move(guard));
   if (condition->kind == ExprNode::Kind::kConstant) {

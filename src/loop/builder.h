@@ -28,6 +28,8 @@ class Builder {
   void loops(std::string_view name, const sym::Exprs& extents, const PointBody& body);
   // Names a value that the caller knows to lie in [0, extent).
   sym::Expr let(std::string_view name, const sym::Expr& value, const sym::Expr& extent);
+  // The same for a scalar int64 that comes from data.
+  sym::Expr let(std::string_view name, const Expr& value, const sym::Expr& extent);
   void branch(Guard guard, const Body& body, const Body& otherwise = {});
   // For work that consecutive tasks share, kept in scratch memory. A function may have one. `key` is not
   // negative.

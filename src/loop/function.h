@@ -22,7 +22,7 @@ inline constexpr int kMatrixStep = 16;
 struct Stmt {
   enum class Kind : uint8_t {
     kFor,       // body, for `variable` over its extent
-    kLet,       // variable = index, for the rest of the block
+    kLet,       // variable = value if there is one, else index, for the rest of the block
     kIf,        // body where the scalar guard holds, else `otherwise`
     kAssign,    // local = value
     kStore,     // buffer[index] = value, where guard holds
