@@ -90,6 +90,8 @@ void add_compile_options(CLI::App& app, Arguments& arguments) {
   app.add_option("--seed", arguments.options.seed, "Make random operators repeat; also seeds --random")
       ->type_name("N")
       ->check(CLI::Range(int64_t{0}, std::numeric_limits<int64_t>::max()));
+  add_assignments(app, "--state", "INPUT=OUTPUT", arguments.options.state, std::identity(),
+                  "Keep an output in the context, as this input of the next run");
   app.add_flag("--no-cache", arguments.no_cache, "Neither read nor write the disk cache");
 }
 
@@ -163,9 +165,11 @@ void add_commands(CLI::App& app, Arguments& arguments, Command& chosen) {
                      arguments.options);
   add("info", info_command, "Show a model's inputs and outputs")
       .add_flag("--verify", arguments.verify, "For a .fold, check the weights' checksum too");
+  app.add_subcommand("generate", "Stream text from a language model");
 }
 
 Status parse_and_run(int argc, char** argv) {
+  if (argc > 1 && std::string_view(argv[1]) == "generate") generate_command({argv + 2, argv + argc});
   CLI::App app("Onefold compiles ONNX models to native code for the CPU.", "onefold");
   app.set_version_flag("--version", "onefold " ONEFOLD_VERSION);
   app.require_subcommand(0, 1);

@@ -2,10 +2,12 @@
 #include <nanobind/nanobind.h>
 
 #include <memory>
+#include <mutex>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "convert.h"
+#include "driver/cache_key.h"
 #include "driver/compile.h"
 #include "driver/open.h"
 #include "driver/source.h"
@@ -61,6 +63,7 @@ driver::Options to_options(const nb::dict& given) {
   options.opt_level = nb::cast<int>(given["opt_level"]);
   for (const auto [key, value] : nb::dict(given["config"])) options.config[from_text(key)] = from_text(value);
   for (const nb::handle pass : given["disabled_passes"]) options.disabled_passes.push_back(from_text(pass));
+  options.state = from_python<std::map<std::string, std::string>>(given["state"]);
   options.target = from_text(given["target"]);
   options.precision = from_text(given["precision"]);
   options.quantize = from_text(given["quantize"]);
@@ -89,6 +92,23 @@ nb::tuple compile(nb::handle model, const nb::dict& given, int threads, bool cac
   driver::Opened opened = [&] {
     const WithoutGil released;
     return driver::open_model(source, options, cache, steering);
+  }();
+  return nb::make_tuple(own(std::make_unique<Model>(std::move(opened.fold), threads)),
+                        to_text(opened.warning));
+}
+
+// `build` gives a module, and `identity` tells that from all others.
+nb::tuple compile_recipe(nb::handle identity, nb::handle build, const nb::dict& given, int threads,
+                         bool cache) {
+  const driver::Options options = to_options(given);
+  const driver::Steering steering = to_steering(given);
+  const driver::Recipe recipe{[&, text = from_text(identity)] { return driver::cache_key(text, options); },
+                              [&, callback = Callback(build)] {
+                                return driver::apply_options(callback.call<graph::Module>(), options);
+                              }};
+  driver::Opened opened = [&] {
+    const WithoutGil released;
+    return driver::open_recipe(recipe, options, cache, steering);
   }();
   return nb::make_tuple(own(std::make_unique<Model>(std::move(opened.fold), threads)),
                         to_text(opened.warning));
@@ -134,8 +154,32 @@ nb::list describe_ports(const runtime::Program& program, const std::vector<runti
   return list;
 }
 
+// A machine of one's own, whose state lasts. Threads that share it take turns.
+class Context {
+ public:
+  explicit Context(const Model& model) : model_(model), machine_(model.make_machine()) {}
+
+  const runtime::Program& program() const { return model_.program(); }
+  Objects run_objects(const Objects& inputs, const runtime::RunOptions& options) const {
+    const std::scoped_lock lock(mutex_);
+    return machine_->run_objects(inputs, options);
+  }
+  template <typename Action>
+  auto with_state(const Action& action) const {
+    const WithoutGil released;
+    const std::scoped_lock lock(mutex_);
+    return action(machine_->state());
+  }
+
+ private:
+  const Model& model_;
+  std::unique_ptr<runtime::Machine> machine_;
+  mutable std::mutex mutex_;
+};
+
 // `buffers` is empty, or has an array or None for each output.
-nb::tuple run(const Model& model, const nb::tuple& values, const nb::tuple& buffers) {
+template <typename Runner>
+nb::tuple run(const Runner& model, const nb::tuple& values, const nb::tuple& buffers) {
   const runtime::Program& program = model.program();
   Objects inputs(values.size());  // The model refuses a wrong number of them.
   for (size_t i = 0; i < std::min(inputs.size(), program.inputs.size()); ++i) {
@@ -211,6 +255,21 @@ nb::list onnx_operators() {
   return list;
 }
 
+void define_context(nb::module_& module) {
+  using runtime::HeldState;
+  nb::class_<Context>(module, "Context")
+      .def(nb::init<const Model&>(), nb::keep_alive<1, 2>())
+      .def("run", run<Context>)
+      .def("reset", [](const Context& context) { context.with_state(std::mem_fn(&HeldState::reset)); })
+      .def("sizes",
+           [](const Context& context) {
+             return to_python(context.with_state(std::mem_fn(&HeldState::sizes)));
+           })
+      .def("rewind", [](const Context& context, nb::handle name, int64_t size) {
+        context.with_state([text = from_text(name), size](HeldState& state) { state.rewind(text, size); });
+      });
+}
+
 void define(nb::module_& module) {
   nb::set_leak_warnings(false);  // A model that a daemon thread holds at exit is no fault.
   nb::register_exception_translator(translate);
@@ -224,8 +283,10 @@ void define(nb::module_& module) {
       .def("threads", &Model::threads)
       .def("explain_json", [](const Model& model) { return to_text(model.program().explain_json); })
       .def("check_input_names", check_input_names)
-      .def("run", run)
+      .def("run", run<Model>)
       .def("save", save);
+  define_context(module);
+  module.def("compile_recipe", compile_recipe);
   module.def("compile", compile);
   module.def("compile_module", compile_module);
   module.def("load", load);

@@ -54,6 +54,13 @@ Module parse(const std::string& text) {
   return ofir::parse(text);
 }
 
+Module replace_sizes(const Module& module, const std::map<std::string, sym::Expr>& sizes) {
+  sym::Bindings bindings;
+  for (const auto& [name, size] : sizes) bindings.emplace_back(sym::symbol(name), size);
+  const WithoutGil released;
+  return ofir::replace_sizes(module, bindings);
+}
+
 void save_module(const Module& module, const std::string& path) {
   const WithoutGil released;
   driver::write_module(module, path);
@@ -73,6 +80,7 @@ void define_modules(nb::module_& module) {
       module, "module_hash",
       +[](const Module& given) { return static_cast<int64_t>(graph::structural_hash(given)); });
   def(module, "parse", parse);
+  def(module, "replace_sizes", replace_sizes);
   def(module, "save_module", save_module);
   def(module, "verify", verify);
   def(module, "evaluate", evaluate);

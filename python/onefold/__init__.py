@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from . import _core, ir, loops, ops, passes, pattern
 from ._compile import compile, load
 from ._errors import Error, InternalError, InvalidInput, InvalidModel, Unsupported
-from ._model import Model, Port
+from ._model import Context, Model, Port
 from ._session import InferenceSession, get_available_providers
 from ._session_options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions
 from ._verify import Difference, Verdict, verify
@@ -19,6 +19,7 @@ from ._verify import Difference, Verdict, verify
 __version__: str = _core.version
 
 __all__ = [
+    "Context",
     "Difference",
     "Error",
     "ExecutionMode",
@@ -47,9 +48,10 @@ __all__ = [
 
 if TYPE_CHECKING:
     from . import backend as backend
+    from . import llm as llm
 else:
 
     def __getattr__(name: str) -> ModuleType:
-        if name == "backend":  # It needs the onnx package, which is optional.
-            return import_module(".backend", __name__)
+        if name in ("backend", "llm"):  # They need packages that are optional.
+            return import_module("." + name, __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

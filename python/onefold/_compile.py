@@ -2,7 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,13 +17,22 @@ from .passes import Pass, PassContext
 from .passes._pass import as_passes, users_passes
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """A module that is built only if the disk cache lacks it. `identity` tells it from all others."""
+
+    identity: str
+    build: Callable[[], Module]
+
+
 def compile(
-    model: ModelSource | Module | Function,
+    model: ModelSource | Module | Function | Recipe,
     *,
     dims: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     outputs: Iterable[str] | None = None,
     override_initializers: Iterable[str] = (),
+    state: Mapping[str, str] | None = None,
     opt_level: int | None = None,
     config: Mapping[str, str | int | float] | None = None,
     disabled_passes: Iterable[str] = (),
@@ -47,6 +57,7 @@ def compile(
         outputs: Values of an ONNX model to return, inner ones included. Nodes that they do not need are
             dropped.
         override_initializers: Initializers of an ONNX model that become inputs, after the others.
+        state: Inputs that a `Model.context` holds, each with the output that replaces it after a run.
         opt_level: 0 gives a kernel for each operator, 1 adds clean-ups, 2 classic fusion and 3, the default,
             the rest.
         config: Options of passes, such as {"FuseOps.max_depth": 10}.
@@ -67,7 +78,12 @@ def compile(
     options = core_options(locals())
     if isinstance(model, Module | Function):
         return Model(_core.compile_module(as_module(model), options, _threads(threads)))
-    core, warning = _core.compile(source_of(model), options, _threads(threads), bool(cache))
+    if isinstance(model, Recipe):
+        core, warning = _core.compile_recipe(
+            model.identity, model.build, options, _threads(threads), bool(cache)
+        )
+    else:
+        core, warning = _core.compile(source_of(model), options, _threads(threads), bool(cache))
     if warning:
         warnings.warn(warning, RuntimeWarning, stacklevel=2)
     return Model(core)
@@ -85,6 +101,7 @@ def core_options(arguments: Mapping[str, Any]) -> dict[str, object]:
     steps = None if given.pipeline is None else as_passes(given.pipeline)
     settings = {**context.config, **as_dict(given.config, "config")}
     return import_options(given.dims, given.shapes, given.outputs, given.override_initializers) | {
+        "state": as_dict(given.state, "state"),
         "opt_level": integer(
             "opt_level", context.level if given.opt_level is None else given.opt_level, most=3
         ),

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from . import _core
 from ._arrays import numpy_dtype
 from ._errors import InvalidInput
+from ._handle import expect
+from ._sources import integer
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,9 @@ class Port:
     is_optional: bool = False
 
 
-class Model:
-    """What `compile` and `load` return. Any number of threads may run it at once."""
-
-    def __init__(self, core: _core.Model) -> None:
-        self._core = core
+class _Runner:
+    def __init__(self, core: _core.Model, runner: _core.Model | _core.Context) -> None:
+        self._core, self._run = core, runner.run
         self._inputs = tuple(Port(port[0], numpy_dtype(port[1]), *port[2:]) for port in core.inputs())
         self._outputs = tuple(Port(port[0], numpy_dtype(port[1]), *port[2:]) for port in core.outputs())
         self._input_names = dict.fromkeys(port.name for port in self._inputs).keys()
@@ -63,12 +63,59 @@ class Model:
             inputs = {**{port.name: None for port in self._inputs if port.is_optional}, **inputs}
             self._core.check_input_names(inputs.keys())
         values = tuple([inputs[name] for name in self._input_names])
-        results = self._core.run(values, () if out is None else self._buffers(out))
+        results = self._run(values, () if out is None else self._buffers(out))
         return {name: results[i] for name, i in self._output_positions.items()}
 
     def __call__(self, *inputs: Any, out: Mapping[str, Any] | None = None) -> tuple[NDArray[Any], ...]:
         """As `run`, with inputs and outputs by position."""
-        return self._core.run(inputs, () if out is None else self._buffers(out))
+        return self._run(inputs, () if out is None else self._buffers(out))
+
+    def _buffers(self, out: Mapping[str, Any]) -> tuple[object, ...]:
+        if not isinstance(out, Mapping):
+            raise InvalidInput(f"out takes a dict of buffers by name, and was given {type(out).__name__}")
+        buffers: list[object] = [None] * len(self._outputs)
+        for name, buffer in out.items():
+            if name not in self._output_positions:
+                known = ", ".join(map(repr, self._output_positions))
+                raise InvalidInput(f"the model has no output {name!r}; it has {known}")
+            buffers[self._output_positions[name]] = buffer
+        return tuple(buffers)
+
+
+class Context(_Runner):
+    """Runs a model, and holds its state from each run to the next. `Model.context` makes one.
+
+    At first the state is zeros, and its symbolic sizes are 0 unless an input gives them. A run that fails
+    leaves it as it was.
+    """
+
+    def __init__(self, core: _core.Model) -> None:
+        self._context = _core.Context(core)
+        super().__init__(core, self._context)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The state's symbolic sizes, by name."""
+        return self._context.sizes()
+
+    def reset(self) -> None:
+        """Goes back to before the first run."""
+        self._context.reset()
+
+    def rewind(self, name: str, size: int) -> None:
+        """Keeps only the first `size` positions along a size with which the state grows in place."""
+        self._context.rewind(expect(name, str, "the name of a size"), integer("the size", size))
+
+
+class Model(_Runner):
+    """What `compile` and `load` return. Any number of threads may run it at once."""
+
+    def __init__(self, core: _core.Model) -> None:
+        super().__init__(core, core)
+
+    def context(self) -> Context:
+        """A new holder of the state that `compile(state=...)` named. The model's own runs keep none."""
+        return Context(self._core)
 
     def explain(self) -> dict[str, Any]:
         """The kernels that the model became, and its memory: the value of `onefold explain --json`."""
@@ -81,17 +128,6 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<onefold.Model ({_signature(self._inputs)}) -> ({_signature(self._outputs)})>"
-
-    def _buffers(self, out: Mapping[str, Any]) -> tuple[object, ...]:
-        if not isinstance(out, Mapping):
-            raise InvalidInput(f"out takes a dict of buffers by name, and was given {type(out).__name__}")
-        buffers: list[object] = [None] * len(self._outputs)
-        for name, buffer in out.items():
-            if name not in self._output_positions:
-                known = ", ".join(map(repr, self._output_positions))
-                raise InvalidInput(f"the model has no output {name!r}; it has {known}")
-            buffers[self._output_positions[name]] = buffer
-        return tuple(buffers)
 
 
 def _type_of(port: Port) -> str:

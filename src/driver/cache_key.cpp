@@ -96,18 +96,33 @@ class KeyText {
 }  // namespace
 
 std::optional<std::string> cache_key(const onnx::Source& source, const Options& options) {
+  if (may_use_user_op(source.bytes.view())) return std::nullopt;
+  KeyText text;
+  text.add_content(source.bytes);
+  try {
+    for (const std::string& path : files_beside(source)) {
+      text.add_content(map_model_file(path));
+    }
+  } catch (const InvalidModel&) {
+    return std::nullopt;  // The importer will say what is wrong, and can name the tensor.
+  }
+  return cache_key(text.key(), options);
+}
+
+std::optional<std::string> cache_key(std::string_view identity, const Options& options) {
   const std::string_view compiler = build_id();
-  if (compiler.empty() || may_use_user_op(source.bytes.view())) return std::nullopt;
+  if (compiler.empty()) return std::nullopt;
   KeyText text;
   text.add(compiler);
 
   // This stops compiling when Options gains a field, so that none is left out of the key.
-  const auto& [dims, shapes, outputs, override_initializers, opt_level, config, disabled_passes, target,
-               precision, quantize, fast_math, seed, dump_dir] = options;
+  const auto& [dims, shapes, outputs, override_initializers, state, opt_level, config, disabled_passes,
+               target, precision, quantize, fast_math, seed, dump_dir] = options;
   text.add(dims);
   text.add(shapes);
   text.add(outputs);
   text.add(override_initializers);
+  text.add(state);
   text.add(opt_level);
   text.add(config);
   text.add(disabled_passes);
@@ -117,15 +132,7 @@ std::optional<std::string> cache_key(const onnx::Source& source, const Options& 
   text.add(int64_t{fast_math});
   text.add(seed ? std::to_string(*seed) : "");
   text.add(resolve_target(target).fingerprint());
-
-  text.add_content(source.bytes);
-  try {
-    for (const std::string& path : files_beside(source)) {
-      text.add_content(map_model_file(path));
-    }
-  } catch (const InvalidModel&) {
-    return std::nullopt;  // The importer will say what is wrong, and can name the tensor.
-  }
+  text.add(identity);
   return text.key();
 }
 

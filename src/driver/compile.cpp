@@ -12,6 +12,7 @@
 #include "driver/describe.h"
 #include "driver/dump.h"
 #include "driver/pipeline.h"
+#include "driver/state.h"
 #include "fusion/loop_functions.h"
 #include "graph/ports.h"
 #include "ops/fold.h"
@@ -117,9 +118,11 @@ Bytes compile(const graph::Module& module, const Options& options, const Steerin
   Dump dump(options.dump_dir);
   const graph::Module fused =
       optimise(options.seed ? ops::with_seed(module, *options.seed) : module, options, steering, dump);
+  const std::vector<kernels::StatePair> state = find_state(fused, options.state);
   Assembly assembly = assemble(fused, [&](const graph::Function& stretch) {
-    return kernels::lower(stretch, target, /*alias_reshapes=*/options.opt_level == passes::kTopLevel);
+    return kernels::lower(stretch, target, /*alias_reshapes=*/options.opt_level == passes::kTopLevel, state);
   });
+  hold_state(state, assembly);
   if (steering.on_assembly) steering.on_assembly(assembly);
   runtime::Program& program = assembly.program;
   add_code(assembly, target, dump);

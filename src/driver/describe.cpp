@@ -69,6 +69,7 @@ std::string options_json(const Options& options) {
                   {"shapes", options.shapes},
                   {"outputs", options.outputs},
                   {"override_initializers", options.override_initializers},
+                  {"state", options.state},
                   {"config", options.config},
                   {"disabled_passes", options.disabled_passes}});
 }

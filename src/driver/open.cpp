@@ -14,17 +14,17 @@ std::string label(const onnx::Source& source) {
   return source.path.empty() ? "the model" : fmt::format("'{}'", source.path);
 }
 
-Opened import_and_compile(const onnx::Source& source, const Options& options, const Steering& steering) {
-  return {.fold = runtime::read_fold(compile(read_model(source, options), options, steering))};
+Opened import_and_compile(const Recipe& recipe, const Options& options, const Steering& steering) {
+  return {.fold = runtime::read_fold(compile(recipe.build(), options, steering))};
 }
 
-Opened compile_through(const Cache& cache, const onnx::Source& source, const Options& options,
+Opened compile_through(const Cache& cache, const Recipe& recipe, const Options& options,
                        const Steering& steering) {
-  const std::optional<std::string> key = cache_key(source, options);
-  if (!key) return import_and_compile(source, options, steering);
+  const std::optional<std::string> key = recipe.key();
+  if (!key) return import_and_compile(recipe, options, steering);
   if (std::optional<runtime::Fold> fold = cache.find(*key))
     return {std::move(*fold), Opened::Origin::kCached};
-  Opened opened = import_and_compile(source, options, steering);
+  Opened opened = import_and_compile(recipe, options, steering);
   try {
     cache.store(*key, opened.fold.file);
   } catch (const InvalidInput& error) {
@@ -62,6 +62,12 @@ Opened open_model(const onnx::Source& source, const Options& options, bool use_c
     }
     return {load_compiled(source), Opened::Origin::kLoaded};
   }
+  return open_recipe(
+      {[&] { return cache_key(source, options); }, [&] { return read_model(source, options); }}, options,
+      use_cache, steering);
+}
+
+Opened open_recipe(const Recipe& recipe, const Options& options, bool use_cache, const Steering& steering) {
   if (options.opt_level < 0 || options.opt_level > 3) {
     throw InvalidInput("the optimisation level is {}, and must be from 0 to 3", options.opt_level);
   }
@@ -71,8 +77,8 @@ Opened open_model(const onnx::Source& source, const Options& options, bool use_c
                                          : std::nullopt;
   const bool lacks_precision =
       target_of(options).precision == target::Precision::kF32 && options.precision != "f32";
-  Opened opened = cache ? compile_through(*cache, source, options, steering)
-                        : import_and_compile(source, options, steering);
+  Opened opened = cache ? compile_through(*cache, recipe, options, steering)
+                        : import_and_compile(recipe, options, steering);
   if (lacks_precision) {
     opened.warning +=
         fmt::format("{}the target '{}' has no bfloat16 instructions, so the precision is f32, not {}",

@@ -1,6 +1,8 @@
 // From a model file of any kind to a compiled model: what the command and the Python package both call.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 
 #include "driver/options.h"
@@ -30,5 +32,12 @@ struct Opened {
 // an error.
 Opened open_model(const onnx::Source& source, const Options& options, bool use_cache,
                   const Steering& steering = {});
+
+// A module that is built only if the cache lacks its key.
+struct Recipe {
+  std::function<std::optional<std::string>()> key;
+  std::function<graph::Module()> build;
+};
+Opened open_recipe(const Recipe& recipe, const Options& options, bool use_cache, const Steering& steering);
 
 }  // namespace onefold::driver

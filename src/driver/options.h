@@ -15,6 +15,8 @@ struct Options {
   std::map<std::string, Ints> shapes;   // Pins whole inputs, by name.
   std::vector<std::string> outputs;     // Values of an ONNX model to return in place of its outputs.
   std::vector<std::string> override_initializers;  // Those of an ONNX model that become inputs.
+  std::map<std::string, std::string>
+      state;  // Inputs that a context holds, and the outputs that replace them.
   int opt_level = 3;
   std::map<std::string, std::string> config;  // Pass options, such as FuseOps.max_depth.
   std::vector<std::string> disabled_passes;

@@ -56,7 +56,8 @@ int64_t AttentionRows::heads_sharing_keys(const Problem& problem, const graph::N
     return !reads(loop::substitute(elements.at(operand, index), {{{index.end()[-3], head}}}), within);
   };
   for (int64_t run = std::min(heads, kMostRows); run > 1; --run) {
-    if (heads % run == 0 && repeats(attention.inputs[1], run) && repeats(attention.inputs[2], run)) return run;
+    if (heads % run == 0 && repeats(attention.inputs[1], run) && repeats(attention.inputs[2], run))
+      return run;
   }
   return 1;
 }
@@ -122,9 +123,10 @@ loop::Expr AttentionRows::largest_magnitude(const sym::Expr& rows, const sym::Ex
 // A value that is not finite reaches the result even through a weight of 0, so it makes the note NaN.
 void AttentionRows::measure(const Keys& keys) {
   const auto largest = [&](const Value& operand) {
-    return largest_magnitude(keys.count, operand->shape().back(), [&](const sym::Expr& key, const sym::Expr& i) {
-      return elements_.at(operand, with(keys.head, keys.first + key, i));
-    });
+    return largest_magnitude(keys.count, operand->shape().back(),
+                             [&](const sym::Expr& key, const sym::Expr& i) {
+                               return elements_.at(operand, with(keys.head, keys.first + key, i));
+                             });
   };
   b_.branch(may_skip_keys(), [&] {
     const loop::Expr key = largest(operands_.k);

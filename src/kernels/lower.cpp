@@ -6,7 +6,9 @@
 
 #include "base/error.h"
 #include "graph/structure.h"
+#include "kernels/append.h"
 #include "kernels/attention.h"
+#include "kernels/cached_attention.h"
 #include "kernels/contract.h"
 #include "kernels/elements.h"
 #include "kernels/legalize.h"
@@ -57,12 +59,21 @@ std::optional<Kernel> generate(const Problem& problem, const Values& anchors) {
                                          : attention_kernel(problem, anchors[0]);
 }
 
+Values outputs_in(const Value& result) { return result->is(graph::kTuple) ? result->inputs : Values{result}; }
+
+bool is_generated_group(const Value& node) {
+  if (!node->is(graph::kCall) || is_scheduled(*node)) return false;
+  const graph::Attrs& attrs = node->attrs.get<graph::FunctionPtr>("callee")->attrs;
+  return attrs.flag(graph::kPrimitiveKey) && !attrs.has(graph::kBackendKey);
+}
+
 class Lowering {
  public:
   Lowering(const target::Target& target, bool alias_reshapes)
       : target_(target), alias_reshapes_(alias_reshapes) {}
 
-  Lowered run(const graph::Function& function) {
+  Lowered run(const graph::Function& function, const std::vector<StatePair>& state) {
+    find_growing_state(function, state);
     for (const Value& node : function.nodes) {
       Values inputs;
       for (const Value& input : node->inputs) inputs.push_back(lowered(input));
@@ -70,8 +81,12 @@ class Lowering {
     }
     group_ = nullptr;
     const Value result = lowered(function.result);
-    for (const Value& output : result->is(graph::kTuple) ? result->inputs : Values{result})
-      add_output(output);
+    Values outputs = outputs_in(result);
+    for (const StatePair& pair : state) {
+      const auto grown = grown_.find(function.params[pair.input].get());
+      if (grown != grown_.end()) outputs[pair.output] = grown->second;
+    }
+    for (const Value& output : outputs) add_output(output);
     return std::move(result_);
   }
 
@@ -83,14 +98,56 @@ class Lowering {
 
   Value lower_node(const Value& node, Values inputs) {
     group_ = node;
-    stored_ = tensors_in(graph::tuple(inputs));
+    stored_ = in_memory(tensors_in(graph::tuple(inputs)));
     if (is_scheduled(*node))
       return lower_scheduled(*node, inputs, target_, std::bind_front(&Lowering::add_launch, this));
     const Value expanded =
         graph::expand_fully(graph::with_inputs(node, std::move(inputs)), stored_, stays_whole);
     Value root = legalize_anchors({expanded, stored_, target_});
-    for (const Value& tensor : tensors_in(root)) materialize(tensor);
+    if (const auto found = may_grow_.find(node.get());
+        found != may_grow_.end() && appends_to(root, found->second.past))
+      return append(root, found->second.holds_keys);
+    for (const Value& tensor : in_memory(tensors_in(root))) materialize(tensor);
     return root;
+  }
+
+  // State can grow in place if nothing else reads it as it was, and only generators read it afterwards.
+  void find_growing_state(const graph::Function& function, const std::vector<StatePair>& state) {
+    if (state.empty()) return;
+    std::unordered_map<const graph::Node*, Values> users;
+    for (const Value& node : function.nodes) {
+      for (const Value& input : node->inputs) users[input.get()].push_back(node);
+    }
+    for (const StatePair& pair : state) {
+      const Value& past = function.params[pair.input];
+      const Value present = outputs_in(function.result)[pair.output];
+      Values readers = users[present.get()];
+      if (function.result->is(graph::kTuple)) std::erase(readers, function.result);
+      if (users[past.get()] != Values{present} || !std::ranges::all_of(readers, is_generated_group)) continue;
+      const auto takes_keys = [&](const Value& reader) { return takes_as_keys(*reader, present); };
+      may_grow_[present.get()] = {past, std::ranges::any_of(readers, takes_keys)};
+    }
+  }
+
+  Value append(const Value& joined, bool holds_keys) {
+    const Growth growth = plan_growth(*joined, holds_keys);
+    const Value added = added_by(joined);
+    std::optional<Kernel> kernel = append_kernel({added, stored_, target_}, growth);
+    if (!kernel) {
+      materialize(added);
+      kernel = append_kernel({added, stored_, target_}, growth);
+    }
+    add_launch(std::move(kernel).value(), growth.blocks);
+    grown_[joined->inputs[0].get()] = growth.blocks;
+    contents_.insert(growth.contents);
+    return growth.contents;
+  }
+
+  Values in_memory(Values values) const {
+    for (Value& value : values) {
+      if (contents_.contains(value)) value = Value(value->inputs[0]);
+    }
+    return values;
   }
 
   Value storage_of(const Value& node) const {
@@ -113,6 +170,11 @@ class Lowering {
     Values anchors;
     std::ranges::copy_if(nodes, std::back_inserter(anchors), is_anchor);
     try {
+      if (auto kernels = anchors.size() == 1 ? cached_attention_kernels(problem, anchors[0]) : std::nullopt) {
+        add_launch(std::move(kernels->split), kernels->parts);
+        add_launch(std::move(kernels->merge), root);
+        return;
+      }
       if (std::optional<Kernel> kernel = generate(problem, anchors)) {
         add_launch(std::move(*kernel), root);
         return;
@@ -141,27 +203,36 @@ class Lowering {
     Value output = storage_of(value);
     if (!unclaimed_.contains(output.get())) {
       output = prim::view(value, value->shape(), sym::axes(value->shape()));
-      stored_ = {value};
+      stored_ = in_memory({value});
       materialize(output);
     }
     unclaimed_.erase(output.get());
     result_.outputs.push_back(output);
   }
 
+  struct MayGrow {
+    Value past;
+    bool holds_keys = false;
+  };
+
   const target::Target& target_;
   bool alias_reshapes_;
   Lowered result_;
   std::unordered_map<const graph::Node*, Value> lowered_;
   std::unordered_map<const graph::Node*, Value> aliases_;
-  std::unordered_set<const graph::Node*> unclaimed_;  // Results of launches that are no output yet.
+  std::unordered_set<const graph::Node*> unclaimed_;          // Results of launches that are no output yet.
+  std::unordered_map<const graph::Node*, MayGrow> may_grow_;  // By the group that gives the next state.
+  std::unordered_map<const graph::Node*, Value> grown_;       // The blocks, by the state's parameter.
+  std::unordered_set<Value> contents_;                        // The views of those blocks.
   Value group_;
   Values stored_;  // What the current group may read.
 };
 
 }  // namespace
 
-Lowered lower(const graph::Function& function, const target::Target& target, bool alias_reshapes) {
-  return Lowering(target, alias_reshapes).run(function);
+Lowered lower(const graph::Function& function, const target::Target& target, bool alias_reshapes,
+              const std::vector<StatePair>& state) {
+  return Lowering(target, alias_reshapes).run(function, state);
 }
 
 }  // namespace onefold::kernels

@@ -20,8 +20,16 @@ struct Lowered {
   graph::Values outputs;  // Results of launches, all different.
 };
 
+// By position. The output of one run is the input of the next.
+struct StatePair {
+  size_t input = 0;
+  size_t output = 0;
+};
+
 // A group normally becomes one launch; one that no generator takes whole is cut at its anchors. With
-// `alias_reshapes`, a group that only reshapes becomes none.
-Lowered lower(const graph::Function& function, const target::Target& target, bool alias_reshapes);
+// `alias_reshapes`, a group that only reshapes becomes none. Where an output of `state` only appends to its
+// input, it is the blocks of kernels/append.h, and the input is not read.
+Lowered lower(const graph::Function& function, const target::Target& target, bool alias_reshapes,
+              const std::vector<StatePair>& state = {});
 
 }  // namespace onefold::kernels

@@ -111,7 +111,8 @@ class Printer {
       case kFor:
         return fmt::format("for {}:", range_of(stmt.variable));
       case kLet:
-        return fmt::format("let {} = {}", range_of(stmt.variable), stmt.value ? operand(stmt.value) : stmt.index.str());
+        return fmt::format("let {} = {}", range_of(stmt.variable),
+                           stmt.value ? operand(stmt.value) : stmt.index.str());
       case kIf:
         return fmt::format("if {}:", text_of(stmt.guard));
       case kAssign:

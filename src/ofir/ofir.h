@@ -29,5 +29,7 @@ std::optional<std::string> weights_path(std::string_view text, const std::string
 // The module with constants for some symbolic sizes of its inputs. Throws InvalidInput for a pin that does
 // not fit.
 graph::Module pin(const graph::Module& module, const graph::Pins& pins);
+// The same with any sizes, symbolic ones included, for the symbols of "main".
+graph::Module replace_sizes(const graph::Module& module, const sym::Bindings& sizes);
 
 }  // namespace onefold::ofir

@@ -145,9 +145,13 @@ graph::Module pin(const graph::Module& module, const graph::Pins& pins) {
     names.emplace_back(param->attrs.get<std::string>("name"));
     shapes.emplace_back(param->shape());
   }
+  return replace_sizes(module, apply_pins(pins, names, shapes));
+}
+
+graph::Module replace_sizes(const graph::Module& module, const sym::Bindings& sizes) {
   const graph::Listing listing = graph::list_module(module);
   Reader in(listing.body, std::nullopt);
-  in.pins = apply_pins(pins, names, shapes);
+  in.pins = sizes;
   int64_t offset = 0;
   for (const Bytes& piece : listing.weights)
     in.weights[std::exchange(offset, offset + std::ssize(piece))] = piece;

@@ -19,6 +19,8 @@ constexpr int64_t kTinyBytes = 64 << 10;
 
 void grow(Bytes& block, size_t size) {
   if (block.data() != nullptr && block.size() >= size) return;
+  // A size that creeps up, as with each token of a text, would otherwise allocate in every run.
+  size = std::max(size, block.size() + (block.size() / 4));
   block = {};  // So that the two never exist together.
   block = Bytes::allocate(size);
 }
@@ -34,7 +36,7 @@ std::vector<Tensor> aligned_copies(std::span<const Tensor> tensors) {
 }  // namespace
 
 Context::Context(const Stage& stage, const Bytes& weights, const Bytes& code, int threads)
-    : stage_(stage), weights_(weights), threads_(threads), recyclers_(stage_.outputs.size()) {
+    : stage_(stage), weights_(weights), threads_(threads), recyclers_(stage_.outputs.size()), state_(stage) {
   for (const Launch& launch : stage_.launches) {
     steps_.push_back(
         {.job = {.kernel = reinterpret_cast<KernelFunction>(code.mutable_data() + launch.entry)}});
@@ -48,8 +50,12 @@ Context::Context(const Stage& stage, const Bytes& weights, const Bytes& code, in
 }
 
 std::vector<Tensor> Context::run(std::span<const Tensor> inputs, const RunOptions& options) {
-  if (!is_bound_to(inputs)) bind(evaluate_sizes(stage_, inputs));
-  return run_bound(inputs, options.out, options.profile == nullptr ? nullptr : options.profile->data());
+  if (!stage_.states.empty() || !is_bound_to(inputs))
+    bind(evaluate_sizes(stage_, inputs, state_.carried_sizes()));
+  std::vector<Tensor> outputs =
+      run_bound(inputs, options.out, options.profile == nullptr ? nullptr : options.profile->data());
+  state_.advance(sizes_);
+  return outputs;
 }
 
 std::vector<Tensor> Context::run_stage(std::span<const Tensor> inputs, const Ints& symbols,
@@ -94,6 +100,7 @@ void Context::bind(Ints sizes) {
   const int64_t stride = checked_mul((sizes[stage_.scratch_bytes] / kSharingDistance) + 1, kSharingDistance);
   grow(scratch_, checked_mul(stride, threads_));
   grow(arena_, sizes[stage_.workspace_bytes]);
+  state_.make_room(sizes);
 
   any_parallel_ = false;
   void** buffer = buffers_.data();
@@ -118,6 +125,7 @@ void Context::bind(Ints sizes) {
 
 void* Context::address_of(const BufferRef& buffer, const Ints& sizes) const {
   if (buffer.space == BufferRef::Space::kWeights) return weights_.mutable_data() + buffer.where;
+  if (buffer.space == BufferRef::Space::kState) return state_.address(buffer.where);
   if (buffer.space != BufferRef::Space::kWorkspace) return nullptr;
   const int64_t offset = sizes[buffer.where];
   if (offset < 0 || offset > sizes[stage_.workspace_bytes]) {

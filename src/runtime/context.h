@@ -10,6 +10,7 @@
 #include "base/tensor.h"
 #include "runtime/program.h"
 #include "runtime/recycler.h"
+#include "runtime/state.h"
 #include "runtime/team.h"
 
 namespace onefold::runtime {
@@ -50,6 +51,8 @@ class Context {
   // For the runs from now on; null for none.
   void observe(const Observer* observer) { observer_ = observer; }
 
+  HeldState& state() { return state_; }
+
  private:
   struct Step {
     Job job;
@@ -82,6 +85,7 @@ class Context {
   std::vector<PortUse> input_uses_;
   std::vector<PortUse> output_uses_;
   std::vector<Recycler> recyclers_;
+  HeldState state_;
 
   // These follow the inputs' shapes.
   Ints sizes_;    // Empty while unbound.

@@ -29,7 +29,12 @@ void visit_fields(Record& r, Visit& visit) {
   } else if constexpr (std::is_same_v<Type, Launch>) {
     fields(r.name, r.entry, r.buffers, r.sizes, r.tasks, r.flops, r.bytes, r.index_error);
   } else if constexpr (std::is_same_v<Type, Stage>) {
-    fields(r.symbols, r.sizes, r.checks, r.inputs, r.outputs, r.launches, r.workspace_bytes, r.scratch_bytes);
+    fields(r.symbols, r.sizes, r.checks, r.inputs, r.outputs, r.launches, r.workspace_bytes, r.scratch_bytes,
+           r.states, r.carried);
+  } else if constexpr (std::is_same_v<Type, State>) {
+    fields(r.name, r.bytes, r.in_place);
+  } else if constexpr (std::is_same_v<Type, Carried>) {
+    fields(r.symbol, r.next, r.can_rewind);
   } else if constexpr (std::is_same_v<Type, Operand>) {
     fields(r.where, r.is_last);
   } else if constexpr (std::is_same_v<Type, Instruction>) {

@@ -19,6 +19,7 @@ class Machine {
 
   std::vector<Tensor> run(std::span<const Tensor> inputs, const RunOptions& options);
   Objects run_objects(const Objects& inputs, const RunOptions& options);
+  HeldState& state() { return straight_.state(); }
 
  private:
   class Run;

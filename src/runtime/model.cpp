@@ -60,10 +60,11 @@ std::unique_ptr<Machine> Model::take_machine() const {
     idle_.pop_back();
     return machine;
   }
-  return std::make_unique<Machine>(fold_, code_, threads_);
+  return make_machine();
 }
 
 void Model::give_back(std::unique_ptr<Machine> machine) const {
+  machine->state().reset();
   const std::scoped_lock lock(pool_mutex());
   idle_.push_back(std::move(machine));
 }

@@ -30,10 +30,13 @@ class Model {
   const Program& program() const { return fold_.program; }
   int threads() const { return threads_; }
 
-  // Inputs and outputs are in the program's order. Throws InvalidInput.
+  // Inputs and outputs are in the program's order. Each run starts from fresh state. Throws InvalidInput.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const RunOptions& options = {}) const;
   // Also for a model with sequences or optionals among its ports: see runtime/port_values.h.
   Objects run_objects(const Objects& inputs, const RunOptions& options = {}) const;
+
+  // What users call a context: it keeps the model's state between its runs. The model must outlive it.
+  std::unique_ptr<Machine> make_machine() const { return std::make_unique<Machine>(fold_, code_, threads_); }
 
   // Puts inputs in the order that run() takes. Throws InvalidInput for an unknown or a missing name.
   std::vector<Tensor> arrange(const NamedTensors& inputs) const;

@@ -44,9 +44,11 @@ struct Check {
 };
 
 struct BufferRef {
-  enum class Space : uint8_t { kInput, kOutput, kWeights, kWorkspace };
+  enum class Space : uint8_t { kInput, kOutput, kWeights, kWorkspace, kState };
   Space space = Space::kInput;
-  uint64_t where = 0;  // The port's position, a byte offset into the weights, or the SizeId of a byte offset.
+  // The port's position, a byte offset into the weights, or the SizeId of a byte offset. State n is read at
+  // 2n, and written there too if it grows in place, else at 2n + 1.
+  uint64_t where = 0;
 };
 
 struct Launch {
@@ -60,6 +62,20 @@ struct Launch {
   std::string index_error;  // What to say if the kernel reports an index out of range.
 };
 
+// A tensor that a context holds from one run to the next.
+struct State {
+  std::string name;
+  SizeId bytes = 0;  // Enough for it before the run and after.
+  uint8_t in_place = 0;
+};
+
+// A size of the state. Before the first run it is 0, unless an input gives it.
+struct Carried {
+  uint32_t symbol = 0;
+  SizeId next = 0;  // Its value in the next run.
+  uint8_t can_rewind = 0;
+};
+
 // Launches that run one after the other, with all their memory planned.
 struct Stage {
   std::vector<std::string> symbols;
@@ -69,7 +85,9 @@ struct Stage {
   std::vector<Port> outputs;     // Each has storage of its own, written by some launch. Names may repeat.
   std::vector<Launch> launches;  // Each may read what earlier ones wrote.
   SizeId workspace_bytes = 0;
-  SizeId scratch_bytes = 0;  // For each thread.
+  SizeId scratch_bytes = 0;   // For each thread.
+  std::vector<State> states;  // Only in a program without control flow.
+  std::vector<Carried> carried;
 };
 
 // A place for one value in a call of a procedure.
@@ -115,7 +133,7 @@ struct Constant {
   uint64_t offset = 0;
 };
 
-// Each symbol of the program's own stage is a dimension of at least one input. Without control flow, that
+// Each symbol of the program's own stage is carried, or a dimension of an input. Without control flow, that
 // stage is all that runs. With it, that stage only describes the ports, and the first procedure runs.
 struct Program : Stage {
   std::string target;

@@ -35,7 +35,7 @@ std::string input_shapes(const Stage& stage, std::span<const Tensor> inputs) {
                      to_string(given.shape()), describe(stage, port), cause);
 }
 
-Ints bind_symbols(const Stage& stage, std::span<const Tensor> inputs) {
+Ints bind_symbols(const Stage& stage, std::span<const Tensor> inputs, const Ints& carried) {
   Ints values(stage.symbols.size());
   std::vector<const Port*> bound_by(values.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -58,6 +58,14 @@ Ints bind_symbols(const Stage& stage, std::span<const Tensor> inputs) {
                            bound_by[step.a]->name));
       }
     }
+  }
+  for (size_t i = 0; i < carried.size(); ++i) {
+    const uint32_t symbol = stage.carried[i].symbol;
+    if (bound_by[symbol] != nullptr && values[symbol] != carried[i]) {
+      throw InvalidInput("'{}' is {} in input '{}', but {} in the context's state", stage.symbols[symbol],
+                         values[symbol], bound_by[symbol]->name, carried[i]);
+    }
+    values[symbol] = carried[i];
   }
   return values;
 }
@@ -129,12 +137,12 @@ size_t input_position(const Stage& stage, std::string_view name) {
   return port - stage.inputs.begin();
 }
 
-Ints evaluate_sizes(const Stage& stage, std::span<const Tensor> inputs) {
+Ints evaluate_sizes(const Stage& stage, std::span<const Tensor> inputs, const Ints& carried) {
   if (inputs.size() != stage.inputs.size()) {
     throw InvalidInput("the number of inputs is {}, but the model wants {}: {}", inputs.size(),
                        stage.inputs.size(), input_names(stage));
   }
-  const Ints symbols = bind_symbols(stage, inputs);
+  const Ints symbols = bind_symbols(stage, inputs, carried);
   try {
     return checked_sizes(stage, symbols);
   } catch (const Error& error) {

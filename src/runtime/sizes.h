@@ -21,8 +21,8 @@ std::optional<int64_t> constant_size(const Stage& stage, SizeId id);
 size_t input_position(const Stage& stage, std::string_view name);
 
 // The value of each of Stage::sizes. Throws InvalidInput, with the input's name, what came and what is
-// wanted. An input that is not a tensor is passed over.
-Ints evaluate_sizes(const Stage& stage, std::span<const Tensor> inputs);
+// wanted. An input that is not a tensor is passed over. `carried` is HeldState::carried_sizes().
+Ints evaluate_sizes(const Stage& stage, std::span<const Tensor> inputs, const Ints& carried = {});
 
 // The same for a stage of a procedure, which is told its symbols.
 Ints sizes_from_symbols(const Stage& stage, const Ints& symbols);

@@ -36,6 +36,7 @@ void validate_port(const Program& program, const Stage& stage, const Port& port)
 
 void validate_inputs(const Program& program) {
   std::vector<char> bound(program.symbols.size());
+  for (const Carried& carried : program.carried) bound[carried.symbol] = 1;
   for (const Port& port : program.inputs) {
     for (const Dimension& dimension : port.shape) {
       const SizeStep& step = program.sizes[dimension.size];
@@ -60,6 +61,9 @@ bool is_valid(const Program& program, const Stage& stage, const BufferRef& buffe
       return buffer.where <= program.weight_bytes;
     case BufferRef::Space::kWorkspace:
       return buffer.where < stage.sizes.size();
+    case BufferRef::Space::kState:
+      return buffer.where / 2 < stage.states.size() &&
+             (buffer.where % 2 == 0 || stage.states[buffer.where / 2].in_place == 0);
   }
   return false;
 }
@@ -79,6 +83,12 @@ void validate_stage(const Program& program, const Stage& stage) {
   for (const Launch& launch : stage.launches) validate_launch(program, stage, launch);
   validate_size(stage, stage.workspace_bytes);
   validate_size(stage, stage.scratch_bytes);
+  for (const State& state : stage.states) validate_size(stage, state.bytes);
+  for (const Carried& carried : stage.carried) {
+    require(carried.symbol < stage.symbols.size(), "symbol");
+    validate_size(stage, carried.next);
+  }
+  require(stage.states.empty() || program.procedures.empty(), "state");
 }
 
 void validate_constant(const Program& program, const Constant& constant) {

@@ -1,0 +1,74 @@
+#include "interpreter.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+
+#include "base/error.h"
+#include "console.h"
+
+namespace onefold::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<char*> words_of(std::vector<std::string>& command) {
+  std::vector<char*> words;
+  words.reserve(command.size() + 1);
+  for (std::string& word : command) words.push_back(word.data());
+  words.push_back(nullptr);
+  return words;
+}
+
+// pip puts the command beside its interpreter. In a checkout the command is build/bin/onefold.
+std::vector<std::string> interpreters() {
+  if (const char* const chosen = std::getenv("ONEFOLD_PYTHON")) return {chosen};
+  std::error_code unknown;
+  const fs::path folder = fs::read_symlink("/proc/self/exe", unknown).parent_path();
+  if (unknown) return {"python3"};
+  return {folder / "python3", folder.parent_path().parent_path() / ".venv/bin/python", "python3"};
+}
+
+}  // namespace
+
+bool succeeds(std::vector<std::string> command, const std::string& log, bool quiet) {
+  const std::vector<char*> words = words_of(command);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  if (quiet) posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  pid_t child = 0;
+  const int failure = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  int status = 0;
+  if (failure != 0 || waitpid(child, &status, 0) != child) return false;
+  if (WIFSIGNALED(status) && !quiet)
+    remark(fmt::format("error: Python was ended by signal {}", WTERMSIG(status)));
+  return status == 0;
+}
+
+void become(std::vector<std::string> command) {
+  const std::vector<char*> words = words_of(command);
+  execvp(words[0], words.data());
+  throw InvalidInput("cannot run '{}': {}", command[0], std::generic_category().message(errno));
+}
+
+std::string find_python(std::string_view feature) {
+  setenv("PYTHONSAFEPATH", "1", 1);  // A folder named onefold in the working directory is not the package.
+  const std::vector<std::string> candidates = interpreters();
+  for (const std::string& python : candidates) {
+    if (succeeds({python, "-c", "import onefold._race"}, "/dev/null", true)) return python;
+  }
+  throw InvalidInput(
+      "{} needs the Python package onefold, and none of {} has it; run 'make' or 'pip install .' in the "
+      "source "
+      "folder, or set ONEFOLD_PYTHON to an interpreter that has it",
+      feature, join(candidates));
+}
+
+}  // namespace onefold::cli
