@@ -247,10 +247,18 @@ void Access::store(const loop::Buffer& buffer, const sym::Expr& offset, Value* v
   const auto ramp = lanes == 1 ? Ramp{offset, 1} : as_ramp(offset, lanes);
   if (!ramp || ramp->stride != 1) {
     b_.CreateMaskedScatter(value, accessed_address(buffer, offset), align, mask);
-  } else if (mask != nullptr) {
-    b_.CreateMaskedStore(value, accessed_address(buffer, ramp->first), align, mask);
+    return;
+  }
+  Value* start = accessed_address(buffer, ramp->first);
+  const auto whole = [&] { b_.CreateAlignedStore(value, start, align); };
+  const auto part = [&] { b_.CreateMaskedStore(value, start, align, mask); };
+  if (mask == nullptr) {
+    whole();
+  } else if (arithmetic_.has_mask_registers() || llvm::isa<llvm::Constant>(mask)) {
+    part();
   } else {
-    b_.CreateAlignedStore(value, accessed_address(buffer, ramp->first), align);
+    // Most masks are full, and without registers for them a masked store takes a dozen cycles on some CPUs.
+    emit_branch(b_, b_.CreateAndReduce(mask), whole, part);
   }
 }
 

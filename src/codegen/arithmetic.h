@@ -16,6 +16,8 @@ class Arithmetic {
   Arithmetic(llvm::IRBuilder<>& builder, const target::Target& target, llvm::Value* routines)
       : b_(builder), target_(target), routines_(routines) {}
 
+  bool has_mask_registers() const { return target_.has("avx512f"); }
+
   llvm::Type* type(DType dtype, int lanes = 1) const;
   llvm::Value* constant(const Number& number) const;
   llvm::Value* splat(llvm::Value* value, int lanes) const;

@@ -72,6 +72,8 @@ class LaneReducer {
     }
     // A register for each sum and each tap's weight, and two for the data.
     strip_ = choose_strip(length_, std::min(kLongestStrip, target.vector_registers - taps_ - 2));
+    streams_ = taps_ > 1 && strip_ > 1 &&
+               sym::estimate(sym::product(extents_of(r_.kept))) * byte_size(r_.out->dtype) > target.l2_bytes;
   }
 
   std::string emit() {
@@ -90,6 +92,7 @@ class LaneReducer {
                                guarded ? loop::below(position, width_) : loop::Guard()});
           }
         }
+        if (streams_) prefetch_next_strip(results);
         for (const Reduction::Pass& pass : r_.passes) run_pass(pass, results);
         store_results(results);
       };
@@ -108,6 +111,25 @@ class LaneReducer {
     for (int64_t i = 0; i < strip_; ++i)
       positions.push_back(overlaps ? start + i : b_.let("at", sym::min(start + i, length_ - 1), length_));
     return positions;
+  }
+
+  // A strip touches many lines that lie far apart, which the CPU does not foresee. Of the window, only the
+  // last row is new.
+  void prefetch_next_strip(const std::vector<loop::Substitution>& results) {
+    sym::Bindings last_row;
+    for (const sym::Expr& axis : window_loops_) last_row.emplace_back(axis, extent_of(axis) - 1);
+    loop::for_each_node(r_.passes[0].term, [&](const loop::Expr& node) {
+      if (node->kind != Kind::kLoad || !sym::depends_on(node->index, strip_axis_)) return;
+      const bool skips =
+          sym::stride_of(node->index, strip_axis_) != sym::stride_of(node->index, unrolled_axis_);
+      for (const loop::Substitution& result : results) {
+        for (int tap = 0; tap < (skips ? 2 : 1); ++tap)
+          prefetch_ahead(b_, node, axis_, strip_axis_, strip_,
+                         result.indices + last_row + sym::Bindings{{unrolled_axis_, tap}});
+      }
+    });
+    for (const loop::Substitution& result : results)
+      prefetch_ahead(b_, loop::load(r_.out, r_.offset), axis_, strip_axis_, strip_, result.indices);
   }
 
   // Each pair of a tap and a result. Those that read one element follow one another, so it is soon out of its
@@ -176,6 +198,7 @@ class LaneReducer {
   int lanes_ = 1;
   int64_t vectors_ = 1;  // Computed together.
   bool prefetches_ = false;
+  bool streams_ = false;  // A window slides over more data than L2 holds.
   sym::Expr strip_axis_;  // Its extent is length_, and strip_ of its positions are computed together.
   sym::Expr length_ = 1;
   int64_t strip_ = 1;
