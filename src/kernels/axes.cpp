@@ -92,6 +92,19 @@ int lanes_for(const sym::Expr& extent, int register_lanes) {
   return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(size)));
 }
 
+int lanes_for(const sym::Expr& extent, int register_lanes, const loop::Expr& value) {
+  constexpr int kMostLanes = 16;
+  constexpr int64_t kLongChain = 16;
+  constexpr int64_t kTooLongToRepeat = 100;
+  const int pair = 2 * register_lanes;
+  const int64_t cost = loop::cost(value);
+  const bool fills_pairs = extent.is_constant() ? extent.offset() % pair == 0 || extent.offset() >= 8 * pair
+                                                : sym::estimate(extent) >= 8 * pair;
+  return pair <= kMostLanes && cost >= kLongChain && cost < kTooLongToRepeat && fills_pairs
+             ? pair
+             : lanes_for(extent, register_lanes);
+}
+
 bool empty_or_at_least(const sym::Expr& extent, int64_t least) {
   if (sym::prove_less_equal(least, extent)) return true;
   int64_t step = extent.offset();

@@ -31,6 +31,9 @@ void prefetch_ahead(loop::Builder& builder, const loop::Expr& value, const sym::
 
 // The narrowest vector that covers a short axis, or else a whole register.
 int lanes_for(const sym::Expr& extent, int register_lanes);
+// The same, but two registers for a long chain of arithmetic, whose steps would otherwise wait for one
+// another.
+int lanes_for(const sym::Expr& extent, int register_lanes, const loop::Expr& value);
 
 // Whether the extent is 0 or at least `least`, as a constant times symbols is. Then a last tile of that many
 // can move back to overlap its neighbour, and needs no code of its own.

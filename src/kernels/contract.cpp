@@ -189,19 +189,18 @@ class ContractGenerator {
 
   void emit_epilogue(Tile& tile, const TileShape& shape, const std::vector<sym::Bindings>& rows,
                      const RowOf& row_of) {
-    const auto finish_row = [&](const sym::Bindings& row, const Tile::Operand& sums) {
-      c_.finish_row(b_, row, first_column_, shape.vectors, shape.lanes, sums);
-    };
     if (loop::cost(c_.epilogue.value) <= kMaxUnrolledEpilogue &&
         sym::stride_of(c_.epilogue.offset, c_.column) == sym::Expr(1)) {
-      for (int r = 0; r < shape.rows; ++r) finish_row(rows[r], [&](int v) { return tile.at(r, v); });
+      for (int r = 0; r < shape.rows; ++r) {
+        for (int v = 0; v < shape.vectors; ++v)
+          c_.finish(b_, rows[r], first_column_ + shape.column(v), tile.at(r, v));
+      }
       return;
     }
     const loop::Buffer sums = b_.scratch("sums", DType::kF32, shape.rows * shape.width());
     tile.store(sums, 0, shape.width());
     b_.loop("r", shape.rows, [&](const sym::Expr& r) {
-      finish_row(fixed_ + c_.row_at(row_of(r)),
-                 [&](int v) { return loop::load(sums, r * shape.width() + shape.column(v)); });
+      c_.finish_row(b_, fixed_ + c_.row_at(row_of(r)), first_column_, shape, sums, r * shape.width());
     });
   }
 

@@ -45,12 +45,21 @@ sym::Bindings Contraction::row_at(const sym::Expr& row) const {
 }
 
 void Contraction::finish_row(loop::Builder& builder, const sym::Bindings& row, const sym::Expr& first_column,
-                             int vectors, int lanes, const std::function<loop::Expr(int)>& sums) const {
-  for (int v = 0; v < vectors; ++v) {
-    const sym::Expr position = first_column + v * lanes + sym::lane(lanes);
-    epilogue.emit(builder, row + sym::Bindings{{column, position}}, loop::below(position, extent_of(column)),
-                  sums(v));
+                             const TileShape& shape, const loop::Buffer& sums,
+                             const sym::Expr& offset) const {
+  const int widest = std::max(lanes_for(2 * shape.lanes, shape.lanes, epilogue.value), shape.lanes);
+  for (int64_t start = 0; start < shape.width();) {
+    const int lanes = start + widest <= shape.width() ? widest : shape.lanes;
+    finish(builder, row, first_column + start + sym::lane(lanes),
+           loop::load(sums, offset + start + sym::lane(lanes)));
+    start += lanes;
   }
+}
+
+void Contraction::finish(loop::Builder& builder, const sym::Bindings& row, const sym::Expr& columns,
+                         const loop::Expr& sums) const {
+  epilogue.emit(builder, row + sym::Bindings{{column, columns}}, loop::below(columns, extent_of(column)),
+                sums);
 }
 
 std::optional<Contraction> analyse_contraction(const Problem& problem, Elements& elements,

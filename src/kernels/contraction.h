@@ -5,6 +5,7 @@
 
 #include "kernels/columns.h"
 #include "kernels/epilogue.h"
+#include "kernels/tile.h"
 
 namespace onefold::kernels {
 
@@ -26,9 +27,12 @@ struct Contraction {
   bool a_is_load() const { return a->kind == loop::ExprNode::Kind::kLoad; }
   // The row with this number.
   sym::Bindings row_at(const sym::Expr& row) const;
-  // Stores the results of one row of a panel. `sums` gives each of its vectors.
+  // Stores the results of one vector of sums.
+  void finish(loop::Builder& builder, const sym::Bindings& row, const sym::Expr& columns,
+              const loop::Expr& sums) const;
+  // The same for a tile's row, which lies in memory from sums[offset] on.
   void finish_row(loop::Builder& builder, const sym::Bindings& row, const sym::Expr& first_column,
-                  int vectors, int lanes, const std::function<loop::Expr(int)>& sums) const;
+                  const TileShape& shape, const loop::Buffer& sums, const sym::Expr& offset) const;
 };
 
 // Nothing if the root needs several of the contraction's elements at once.

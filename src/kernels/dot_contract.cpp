@@ -136,8 +136,7 @@ class DotGenerator {
     }
 
     b_.loop("r", count, [&](const sym::Expr& r) {
-      c_.finish_row(b_, row_at(r), first_column_, shape.vectors, shape.lanes,
-                    [&](int v) { return loop::load(sums_, r * width() + shape.column(v)); });
+      c_.finish_row(b_, row_at(r), first_column_, shape, sums_, r * width());
     });
   }
 

@@ -56,7 +56,7 @@ class MapNest {
         return fmt::format("map, transposing {0} x {0} tiles", lanes_);
       }
     }
-    lanes_ = lanes_for(extent_of(inner), lanes_);
+    lanes_ = lanes_for(extent_of(inner), lanes_, a_.value);
     emit_vectors(inner);
     return fmt::format("map, {} lanes", lanes_);
   }

@@ -27,11 +27,6 @@ Expr nearest_whole(const Expr& x, double factor) {
   return multiply_add(x, real(factor), real(0x1.8p23)) - real(0x1.8p23);
 }
 
-// For |r| <= 1 / 2.
-Expr two_to_the_fraction(const Expr& r) {
-  return polynomial(r, {1, 0.693147, 0.24022247, 0.055507112, 0.009671294, 0.0013269405});
-}
-
 // For |x| <= 104.
 Expr exp_in_range(const Expr& x) {
   const Expr n = nearest_whole(x, std::numbers::log2e);
@@ -55,6 +50,14 @@ Expr power_of_two(const Expr& biased) {
                        DType::kF32);
 }
 
+// For x from -127, where it gives 0, to 127.
+Expr two_to_the(const Expr& x) {
+  const Expr biased = x + real(kExponentBias);
+  const Expr rest = x - (biased - real(kExponentBias));
+  return polynomial(rest, {1, 0.693147, 0.24022247, 0.055507112, 0.009671294, 0.0013269405}) *
+         power_of_two(biased);
+}
+
 // exp(sign * x) as the product of two factors, for |x| < 89.
 std::pair<Expr, Expr> exp_factors(const Expr& x, double sign) {
   const Expr biased = multiply_add(x, real(sign * std::numbers::log2e), real(kExponentBias));
@@ -75,8 +78,7 @@ Expr normal_cdf(const Expr& x) {
       at_least(polynomial(absolute(x), {-1, -1.151106, -0.4591986, -0.0525328, 0.0071258615, -0.0001910513,
                                         -0.0001615212, 3.3777596e-05, -2.3376558e-06}),
                -127);
-  const Expr biased = power + real(kExponentBias);
-  const Expr tail = two_to_the_fraction(power - (biased - real(kExponentBias))) * power_of_two(biased);
+  const Expr tail = two_to_the(power);
   return select(less(x, real(0)), tail, real(1) - tail);
 }
 
@@ -89,9 +91,8 @@ Expr erf(const Expr& x) {
   // log2(1 - erf) on [0.875, 4].
   const Expr power =
       polynomial(size, {-0.0024654192, -1.616975, -0.9375966, -0.13229957, 0.02276291, -0.0018430561});
-  const Expr n = loop::apply(Op::kRound, {power});
-  const Expr rest = loop::scale(two_to_the_fraction(power - n), n);
-  return with_sign_of(x, select(less(size, real(0.875)), near_zero, real(1) - rest));
+
+  return with_sign_of(x, select(less(size, real(0.875)), near_zero, real(1) - two_to_the(power)));
 }
 
 Expr tanh(const Expr& x) {
@@ -100,7 +101,8 @@ Expr tanh(const Expr& x) {
   const Expr near_zero = multiply_add(
       size * square, polynomial(square, {-0.3333328, 0.13331406, -0.053736515, 0.020628167, -0.005692296}),
       size);
-  const Expr far = real(1) - real(2) / (exp_in_range(size + size) + real(1));
+  const auto [fraction, power] = exp_factors(size + size, 1);
+  const Expr far = real(1) - real(2) / multiply_add(fraction, power, real(1));
   return with_sign_of(x, select(less(size, real(0.625)), near_zero, far));
 }
 

@@ -26,7 +26,10 @@ class RowReducer {
         r_(reduction),
         axis_(r_.reduced.back()),
         outer_(r_.reduced.begin(), r_.reduced.end() - 1),
-        lanes_(lanes_for(extent_of(axis_), target.float_lanes())) {}
+        lanes_(lanes_for(extent_of(axis_), target.float_lanes(),
+                         std::ranges::max(r_.passes, {}, [](const Reduction::Pass& pass) {
+                           return loop::cost(pass.term);
+                         }).term)) {}
 
   std::string emit() {
     emit_tasks(b_, extents_of(r_.kept), r_.cost() / lanes_, [&](const sym::Exprs& point) {

@@ -19,16 +19,32 @@ Value root_with_epsilon(const Call& call, const Value& variance) {
   return map(kSqrt, {map(kAdd, {variance, literal(variance->dtype(), call.attrs.get<double>("epsilon"))})});
 }
 
-template <scalar::Op kMaximumForm, scalar::Op kExpForm>
+// The peak passes over NaN, which reaches each result through the sum.
+template <scalar::Op kExpForm>
 Value expand_softmax(Call& call) {
   require_inputs(call, 1);
   require_float(call.inputs[0]);
   const Value x = widened(call.inputs[0]);
   const Ints& axes = axes_of(call, x);
-  const Value powers =
-      map(kExpForm, {map_at(x->shape(), kSubtract, {x, prim::reduce(kMaximumForm, x, axes)})});
+  const Value powers = map(kExpForm, {map_at(x->shape(), kSubtract, {x, prim::reduce(kLarger, x, axes)})});
   const Value result = map_at(x->shape(), kMultiply, {powers, reciprocal(prim::reduce(kAdd, powers, axes))});
   return converted(result, call.inputs[0]->dtype());
+}
+
+Value expand_log_softmax(Call& call) {
+  require_inputs(call, 1);
+  require_float(call.inputs[0]);
+  const Value x = widened(call.inputs[0]);
+  const Ints& axes = axes_of(call, x);
+  const Value zero = literal(x->dtype(), 0);
+  const Value shifted = map_at(x->shape(), kSubtract, {x, prim::reduce(kLarger, x, axes)});
+  // The peak's own term, 1, is kept out of the sum, where it would swallow the small ones.
+  const Value is_peak = map(kEqual, {shifted, zero});
+  const Value others = prim::reduce(kAdd, map(kSelect, {is_peak, zero, map(kExp, {shifted})}), axes);
+  const Value ties =
+      map(kSubtract, {prim::reduce(kAdd, prim::convert(is_peak, x->dtype()), axes), literal(x->dtype(), 1)});
+  const Value logarithm = map(kLog1p, {map(kAdd, {others, ties})});
+  return converted(map_at(x->shape(), kSubtract, {shifted, logarithm}), call.inputs[0]->dtype());
 }
 
 Value expand_layer_norm(Call& call) {
@@ -77,13 +93,17 @@ Value expand_batch_norm(Call& call) {
 
 const graph::Op kSoftmax{.name = "softmax",
                          .kind = OpKind::kNormalization,
-                         .expand = expand_softmax<kMaximum, kExp>,
+                         .expand = expand_softmax<kExp>,
                          .signature = "x; axes: ints",
                          .summary = "exp(x) over its sum along the axes."};
-// The maximum may pass over a NaN, which reaches the whole row through the sum.
+const graph::Op kLogSoftmax{.name = "log_softmax",
+                            .kind = OpKind::kNormalization,
+                            .expand = expand_log_softmax,
+                            .signature = "x; axes: ints",
+                            .summary = "log(softmax(x)), without overflow."};
 const graph::Op kFastSoftmax{.name = "fast_softmax",
                              .kind = OpKind::kNormalization,
-                             .expand = expand_softmax<kLarger, kFastExpNonpositive>,
+                             .expand = expand_softmax<kFastExpNonpositive>,
                              .signature = "x; axes: ints",
                              .summary = "softmax, within 1e-4."};
 const graph::Op kLayerNorm{
@@ -100,6 +120,10 @@ const graph::Op kBatchNorm{
     .summary = "(x - mean) / sqrt(variance + epsilon) * scale + bias, with vectors along `axis`."};
 
 Value softmax(Value x, Ints axes) { return make(kSoftmax, {std::move(x)}, {{"axes", std::move(axes)}}); }
+
+Value log_softmax(Value x, Ints axes) {
+  return make(kLogSoftmax, {std::move(x)}, {{"axes", std::move(axes)}});
+}
 
 Value layer_norm(Value x, Value scale, Value bias, int64_t axis, double epsilon) {
   return make(kLayerNorm, {std::move(x), std::move(scale), std::move(bias)},

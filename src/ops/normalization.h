@@ -10,6 +10,8 @@ extern const graph::Op kSoftmax;  // axes
 Value softmax(Value x, Ints axes);
 // What FastMathTransform puts in its place.
 extern const graph::Op kFastSoftmax;
+extern const graph::Op kLogSoftmax;  // axes
+Value log_softmax(Value x, Ints axes);
 
 // (x - mean) / sqrt(variance + epsilon) * scale + bias over the axes from `axis` on. Scale and bias broadcast
 // to x.

@@ -110,6 +110,7 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &kGelu,
     &kInStorage,
     &kLayerNorm,
+    &kLogSoftmax,
     &kMatmul,
     &kMax,
     &kMaxPool1d,

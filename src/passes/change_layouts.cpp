@@ -131,7 +131,7 @@ class LayoutRewriter {
     const bool takes_vector = node.is(ops::kTake) && node.inputs[1]->rank() == 1;
     if (node.is(ops::kBatchNorm) || node.is(ops::kBiasAdd) || takes_vector)
       return attrs.with("axis", perm[attrs.get<int64_t>("axis")]);
-    if (node.is(ops::kSoftmax) || node.is(ops::kFastSoftmax)) {
+    if (node.is(ops::kSoftmax) || node.is(ops::kFastSoftmax) || node.is(ops::kLogSoftmax)) {
       const Ints axes = stored_axes(attrs.get<Ints>("axes"), perm);
       if (are_last(axes, node.rank())) return attrs.with("axes", axes);
     }

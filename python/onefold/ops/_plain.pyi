@@ -73,6 +73,7 @@ __all__ = [
     "less_equal",
     "log",
     "log1p",
+    "log_softmax",
     "loop",
     "map",
     "matmul",
@@ -310,6 +311,9 @@ def log(x: Operand) -> Value:
 
 def log1p(x: Operand) -> Value:
     """Element by element."""
+
+def log_softmax(x: Operand, axes: Sequence[int]) -> Value:
+    """log(softmax(x)), without overflow."""
 
 def loop(condition: Operand, *arguments: Operand, body: Function, result: Type | None = None, binds: ShapeLike | None = None) -> Value:
     """Calls the body while it asks to go on, and gives the last carried values."""

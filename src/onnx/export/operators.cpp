@@ -83,9 +83,9 @@ Names write_matmul(Step& s) {
   return s.plain("MatMul");
 }
 
-Names write_softmax(Step& s) {
+Names write_softmax(Step& s, std::string_view op) {
   const auto& axes = s.attr<Ints>("axes");
-  return axes.size() == 1 ? s.plain("Softmax", {{"axis", axes[0]}}) : Names();
+  return axes.size() == 1 ? s.plain(op, {{"axis", axes[0]}}) : Names();
 }
 
 // ONNX holds epsilon as a float32, and takes the statistics in that type.
@@ -158,8 +158,9 @@ constexpr auto kRules = std::to_array<Rule>({
     {"avg_pool2d", write_avg_pool, true},
     {"avg_pool3d", write_avg_pool, true},
     {"matmul", write_matmul, true},
-    {"softmax", write_softmax, true},
-    {"fast_softmax", write_softmax, true},
+    {"log_softmax", [](Step& s) { return write_softmax(s, "LogSoftmax"); }, true},
+    {"softmax", [](Step& s) { return write_softmax(s, "Softmax"); }, true},
+    {"fast_softmax", [](Step& s) { return write_softmax(s, "Softmax"); }, true},
     {"layer_norm", write_layer_norm, true},
     {"batch_norm", write_batch_norm, true},
     {"relu", [](Step& s) { return write_on_floats(s, "Relu"); }, true},

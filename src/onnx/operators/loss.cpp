@@ -1,5 +1,6 @@
 // Losses of classification.
-#include "onnx/operators/normalization.h"
+#include "onnx/operators/common.h"
+#include "ops/normalization.h"
 #include "ops/reduction.h"
 #include "ops/shape.h"
 
@@ -42,7 +43,7 @@ Value likelihood_loss(Node& node, const Value& logarithms) {
 Values cross_entropy_loss(Node& node) {
   const Value& scores = node.input(0);
   require_rank_at_least(scores, 2);
-  const Value logarithms = log_softmax_over(widen(scores), {1});
+  const Value logarithms = ops::log_softmax(widen(scores), {1});
   return {as_type(likelihood_loss(node, logarithms), scores->dtype()), as_type(logarithms, scores->dtype())};
 }
 

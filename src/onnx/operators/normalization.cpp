@@ -1,6 +1,5 @@
-#include "onnx/operators/normalization.h"
-
 #include "ops/normalization.h"
+#include "onnx/operators/common.h"
 
 #include "onnx/element_type.h"
 #include "ops/broadcast.h"
@@ -28,7 +27,7 @@ Values softmax(Node& node) {
 
 template <auto kAxes>
 Value log_softmax(Node& node, const Value& x) {
-  return log_softmax_over(x, kAxes(node, x));
+  return ops::log_softmax(x, kAxes(node, x));
 }
 
 Value mean(const Value& x, const Ints& axes) { return ops::reduce(ops::kMean, x, axes, true); }
@@ -185,15 +184,6 @@ constexpr auto kRows = std::to_array<Row>({
 });
 
 }  // namespace
-
-Value log_softmax_over(const Value& x, const Ints& axes) {
-  const Value shifted = x - ops::reduce(ops::kMax, x, axes, true);
-  // The maximum's own term, 1, is kept out of the sum, where it would swallow the small ones.
-  const Value is_peak = equal(shifted, like(x, 0));
-  const auto sum = [&](const Value& terms) { return ops::reduce(ops::kSum, terms, axes, true); };
-  const Value others = sum(ops::where(is_peak, like(x, 0), unary(kExp, shifted)));
-  return shifted - unary(kLog1p, others + (sum(as_type(is_peak, x->dtype())) - 1));
-}
 
 std::span<const Row> normalization_rows() { return kRows; }
 
