@@ -31,6 +31,10 @@ class Cpu:
     name: str
     features: list[str]
 
+    @property
+    def has_bfloat16(self) -> bool:
+        return any(feature.endswith("_bf16") for feature in self.features)
+
 
 def measure_limits(program: Path, threads: int) -> Limits:
     return Limits(**json.loads(subprocess.check_output([program, str(threads)])))

@@ -1,6 +1,7 @@
 """Compiles one model and races it against the peers."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest import mock
 
 import workload
 from model_inputs import Inputs
@@ -64,8 +66,12 @@ def _measure_compilation(
     ours = EngineSetup("onefold", str(fold), max(settings.threads), dims, shapes)
     load_s = _best_opening_s(ours)
     open_s = _best_opening_s(replace(ours, engine="onnxruntime", path=str(path)))
+    with mock.patch.dict(os.environ, ONEFOLD_CACHE_DIR=str(fold.parent)):  # The first trial fills the cache.
+        cached_s = _best_opening_s(replace(ours, path=str(path)))
     weight_bytes = workload.weight_bytes(path)
-    result.compilations.append(Compilation(label, seconds, peak_rss_bytes, weight_bytes, load_s, open_s))
+    result.compilations.append(
+        Compilation(label, seconds, peak_rss_bytes, weight_bytes, load_s, cached_s, open_s)
+    )
 
     work = dict(zip(cases, workload.count_work(path, list(cases.values())), strict=True))
     for threads in settings.threads:
@@ -136,4 +142,6 @@ def _race_cases(
                 continue
             peer_results = outcomes[label].peers.values()
             result.peer_failures += [peer.wrong_answer for peer in peer_results if peer.wrong_answer]
+        if not result.failures:
+            result.peak_memory = {worker.name: worker.peak_memory() for worker in (contender, *rivals)}
     return outcomes

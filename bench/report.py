@@ -1,16 +1,17 @@
 """Turns the suite's figures into Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import geometric_mean
 
 from models import HEADLINE_MODELS
 from onefold._race.method import PeerResult
-from results import Compilation, ModelResult, SuiteResult, Timing
+from results import Compilation, ModelResult, SuiteResult, Timing, Variant
+from variants import LEVELS, LOWER_PRECISIONS, OPENVINO_BF16, PINNED
 
 BEGIN_MARKER = "<!-- bench:begin -->"
 END_MARKER = "<!-- bench:end -->"
 
-_TITLES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+PEER_TITLES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 _ABSENT = "-"
 _MB = 1e6
 
@@ -18,8 +19,13 @@ _MB = 1e6
 def render(suite: SuiteResult) -> str:
     sections = {"Machine": _machine(suite), "Summary": _summary(suite)}
     for threads in suite.limits:
-        sections[f"Latency with {_count_threads(threads)}"] = _latency(suite, threads)
+        sections[f"Latency with {count_threads(threads)}"] = _latency(suite, threads)
+    sections["Threads and memory"] = _threads_and_memory(suite)
+    sections["What fusion gives, and what symbolic sizes cost"] = _variants(suite)
+    sections["Bfloat16"] = _bfloat16(suite)
     sections["Compiling and loading"] = _compiling(suite)
+    sections["Apache TVM, untuned"] = _tvm(suite)
+    sections["Small graphs"] = _small_graphs(suite)
     sections["Failures"] = _failures(suite)
     sections["Models"] = _table(["Model", "Source"], ([model.title, model.source] for model in suite.models))
     return "\n".join(f"### {title}\n\n{body}\n" for title, body in sections.items() if body)
@@ -39,7 +45,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) if len(lines) > 2 else ""
 
 
-def _count_threads(threads: int) -> str:
+def count_threads(threads: int) -> str:
     return "1 thread" if threads == 1 else f"{threads} threads"
 
 
@@ -56,7 +62,7 @@ def _machine(suite: SuiteResult) -> str:
     versions = {}
     for timing in (timing for model in _with_matmul(suite) for timing in model.timings):
         versions["Onefold"] = timing.race.version
-        versions.update({_TITLES[name]: peer.version for name, peer in timing.race.peers.items()})
+        versions.update({PEER_TITLES[name]: peer.version for name, peer in timing.race.peers.items()})
     lines = [f"- CPU: {suite.cpu.name}, with {', '.join(suite.cpu.features)}."]
     if versions:
         lines.append(f"- Engines: {', '.join(f'{name} {version}' for name, version in versions.items())}.")
@@ -64,8 +70,8 @@ def _machine(suite: SuiteResult) -> str:
     lines.append(f"- Sizes are {sizes}.")
     if noise := suite.noise:
         lines.append(
-            f"- Noise: {_TITLES[noise.peer]} against itself on {noise.case} with "
-            f"{_count_threads(noise.threads)} gives {_speedup(noise.race.peers[noise.peer])}."
+            f"- Noise: {PEER_TITLES[noise.peer]} against itself on {noise.case} with "
+            f"{count_threads(noise.threads)} gives {_speedup(noise.race.peers[noise.peer])}."
         )
     limits = _table(
         ["Threads", "Multiply-add peak, GFLOP/s", "Measured with", "Memory bandwidth, GB/s"],
@@ -82,13 +88,16 @@ def _summary(suite: SuiteResult) -> str:
     groups = (
         {"Headline": headline, "All": suite.models} if headline != suite.models else {"Headline": headline}
     )
+    rivals = {PEER_TITLES[peer]: [peer] for peer in suite.peers}
+    if len(suite.peers) > 1:
+        rivals["The faster one"] = suite.peers
     table = _table(
         ["Models", "Peer", "Threads", "Scored", "Geometric mean", "Worst"],
         (
-            [group, _TITLES[peer], str(threads), *_score(members, peer, threads)]
+            [group, title, str(threads), *_score(members, peers, threads)]
             for group, members in groups.items()
             if members
-            for peer in suite.peers
+            for title, peers in rivals.items()
             for threads in suite.limits
         ),
     )
@@ -98,16 +107,22 @@ def _summary(suite: SuiteResult) -> str:
     return table and f"{note}\n\n{table}"
 
 
-def _score(models: Sequence[ModelResult], peer: str, threads: int) -> list[str]:
+def _valid_speedups(timing: Timing, peers: Sequence[str]) -> list[float]:
+    return [
+        result.speedup
+        for name, result in timing.race.peers.items()
+        if name in peers and not result.wrong_answer
+    ]
+
+
+def _score(models: Sequence[ModelResult], peers: Sequence[str], threads: int) -> list[str]:
     means = []
     every_case: dict[str, float] = {}
     for model in models:
         cases = {
-            f"{model.title} {timing.label}": result.speedup
+            f"{model.title} {timing.label}": min(speedups)
             for timing in model.timings
-            if timing.threads == threads
-            and (result := timing.race.peers.get(peer))
-            and not result.wrong_answer
+            if timing.threads == threads and (speedups := _valid_speedups(timing, peers))
         }
         if cases and not model.failures:
             means.append(geometric_mean(cases.values()))
@@ -122,7 +137,7 @@ def _score(models: Sequence[ModelResult], peer: str, threads: int) -> list[str]:
 def _latency(suite: SuiteResult, threads: int) -> str:
     header = ["Model", "Input", "Onefold, ms"]
     for peer in suite.peers:
-        header += [f"{_TITLES[peer]}, ms", "Speed-up (quartiles)"]
+        header += [f"{PEER_TITLES[peer]}, ms", "Speed-up (quartiles)"]
     header += ["GFLOP/s", "Of peak", "Of bandwidth"]
     rows = []
     for model in _with_matmul(suite):
@@ -156,13 +171,13 @@ def _latency_cells(suite: SuiteResult, timing: Timing) -> list[str]:
 
 def _compiling(suite: SuiteResult) -> str:
     header = ["Model", "Sizes", "Compile, s", "Peak memory, MB", "3 x weights + 300, MB", "Load, ms"]
-    header += ["ONNX Runtime opens, ms", "Compile / open", "Load / open"]
+    header += ["From the cache, ms", "ONNX Runtime opens, ms", "Compile / open"]
     rows = [
         [model.title, *_compiling_cells(compilation)]
         for model in suite.models
         for compilation in model.compilations
     ]
-    note = "The cache is off. Loading and opening are the best of a few trials, each in a fresh process."
+    note = "Compiling has the cache off. The other times are the best of a few trials in fresh processes."
     return f"{note}\n\n{_table(header, rows)}" if rows else ""
 
 
@@ -173,13 +188,112 @@ def _compiling_cells(compilation: Compilation) -> list[str]:
         f"{compilation.peak_rss_bytes / _MB:.0f}",
         f"{3 * compilation.weight_bytes / _MB + 300:.0f}",
     ]
-    load_s, open_s = compilation.load_s, compilation.onnxruntime_open_s
-    if load_s is None:
-        return [*cells, *[_ABSENT] * 4]
-    cells.append(f"{1000 * load_s:.1f}")
-    if open_s is None:
-        return [*cells, *[_ABSENT] * 3]
-    return [*cells, f"{1000 * open_s:.0f}", f"{compilation.seconds / open_s:.1f}x", f"{load_s / open_s:.3f}x"]
+    open_s = compilation.onnxruntime_open_s
+    times = (compilation.load_s, compilation.cached_open_s, open_s)
+    cells += [_ABSENT if seconds is None else f"{1000 * seconds:.1f}" for seconds in times]
+    return [*cells, _ABSENT if open_s is None else f"{compilation.seconds / open_s:.1f}x"]
+
+
+def _threads_and_memory(suite: SuiteResult) -> str:
+    fewest, most = min(suite.limits), max(suite.limits)
+    engines = {"onefold": "Onefold"} | {peer: PEER_TITLES[peer] for peer in suite.peers}
+
+    def gains(model: ModelResult) -> str:
+        times = {(timing.label, timing.threads): timing.race.median_ms for timing in model.timings}
+        pairs = [
+            (ms, times.get((label, most))) for (label, threads), ms in times.items() if threads == fewest
+        ]
+        return ", ".join(f"{slow / fast:.2f}x" for slow, fast in pairs if fast)
+
+    table = _table(
+        ["Model", f"{count_threads(most)} over {fewest}", *(f"{title}, MB" for title in engines.values())],
+        (
+            [model.title, gains(model)]
+            + [
+                f"{model.peak_memory[name] / _MB:.0f}" if name in model.peak_memory else _ABSENT
+                for name in engines
+            ]
+            for model in suite.models
+            if model.peak_memory
+        ),
+    )
+    note = (
+        "The gain of threads is for each input, and comes from separate races. Memory is the peak of a "
+        "Python process that opens the model, for Onefold as a `.fold`, and runs all its inputs."
+    )
+    return table and f"{note}\n\n{table}"
+
+
+def _variant_table(suite: SuiteResult, names: Sequence[str], cell: Callable[[Variant], str]) -> str:
+    rows = []
+    for model in suite.models:
+        found = {variant.name: cell(variant) for variant in model.variants if variant.name in names}
+        if found:
+            rows.append([model.title, model.timings[0].label, *(found.get(name, _ABSENT) for name in names)])
+    return _table(["Model", "Input", *names], rows)
+
+
+def _variants(suite: SuiteResult) -> str:
+    table = _variant_table(suite, [*LEVELS, PINNED], lambda variant: f"{variant.time_ratio:.2f}")
+    note = f"Times as multiples of that at -O3 with symbolic sizes, with {count_threads(max(suite.limits))}."
+    return table and f"{note}\n\n{table}"
+
+
+def _bfloat16(suite: SuiteResult) -> str:
+    table = _variant_table(
+        suite,
+        [*LOWER_PRECISIONS, OPENVINO_BF16],
+        lambda variant: f"{1 / variant.time_ratio:.2f}x, error {variant.relative_error:.1e}",
+    )
+    note = "Speed-up over Onefold's float32, and the distance from its answer as a share of its scale."
+    return table and f"{note}\n\n{table}"
+
+
+def _tvm(suite: SuiteResult) -> str:
+    threads = max(suite.limits)
+    rows, version = [], ""
+    for model in suite.models:
+        timing = next((timing for timing in model.timings if timing.threads == threads), None)
+        if not model.tvm or not timing:
+            continue
+        version = model.tvm.version or version
+        theirs = [f"{model.tvm.compile_s:.1f}", f"{model.tvm.run_ms:.0f}"]
+        if model.tvm.failure:
+            theirs = [model.tvm.failure.replace("|", "/"), _ABSENT]
+        ours = [f"{model.compilations[0].seconds:.1f}", f"{timing.race.median_ms:.1f}"]
+        rows.append([model.title, timing.label, *theirs, *ours])
+    table = _table(
+        ["Model", "Input", "TVM compiles, s", "TVM runs, ms", "Onefold compiles, s", "Onefold runs, ms"], rows
+    )
+    note = (
+        f"TVM {version} with its default pipeline, pinned sizes and the host's CPU as its target. "
+        f"It is timed once, and is allowed {count_threads(threads)}. Tuning would make it much faster."
+    )
+    return table and f"{note}\n\n{table}"
+
+
+def _small_graphs(suite: SuiteResult) -> str:
+    if not (small := suite.small_graphs):
+        return ""
+    lines = [
+        f"- A call of a one-node model from Python takes {1e6 * small.call_s:.1f} µs, "
+        f"and {1e6 * small.onnxruntime_call_s:.1f} µs in ONNX Runtime.",
+        f"- From 10 ms after its last run, a model uses {1e3 * small.idle_cpu_s:.1f} ms of CPU a second.",
+        "- Fused chains on 256 MB tensors count each input and output once, against the read bandwidth.",
+    ]
+    table = _table(
+        ["Chain", "Threads", "GB/s", "Of bandwidth"],
+        (
+            [
+                chain.title,
+                str(chain.threads),
+                f"{chain.gb_s:.1f}",
+                f"{chain.gb_s / suite.limits[chain.threads].bandwidth_gb_s:.0%}",
+            ]
+            for chain in small.chains
+        ),
+    )
+    return "\n".join([*lines, "", table])
 
 
 def _failures(suite: SuiteResult) -> str:

@@ -14,6 +14,7 @@ class Compilation:
     peak_rss_bytes: int
     weight_bytes: int
     load_s: float | None
+    cached_open_s: float | None
     onnxruntime_open_s: float | None
 
 
@@ -25,6 +26,36 @@ class Timing:
     race: RaceResult
 
 
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    time_ratio: float  # Its time over that of the default compile.
+    relative_error: float  # From the default compile's answer.
+
+
+@dataclass(frozen=True)
+class TvmResult:
+    failure: str | None = None
+    version: str = ""
+    compile_s: float = 0
+    run_ms: float = 0
+
+
+@dataclass(frozen=True)
+class Chain:
+    title: str
+    threads: int
+    gb_s: float
+
+
+@dataclass(frozen=True)
+class SmallGraphs:
+    call_s: float
+    onnxruntime_call_s: float
+    idle_cpu_s: float  # In the second that starts 10 ms after a run.
+    chains: list[Chain]
+
+
 @dataclass
 class ModelResult:
     name: str
@@ -34,6 +65,10 @@ class ModelResult:
     timings: list[Timing] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)  # Any one of these keeps the model out of the means.
     peer_failures: list[str] = field(default_factory=list)
+    peak_memory: dict[str, int] = field(default_factory=dict)  # By engine, after all its cases.
+    # These two are for the first case.
+    variants: list[Variant] = field(default_factory=list)
+    tvm: TvmResult | None = None
 
 
 @dataclass(frozen=True)
@@ -53,3 +88,4 @@ class SuiteResult:
     models: list[ModelResult]
     matmul: ModelResult | None
     noise: NoiseCheck | None
+    small_graphs: SmallGraphs | None = None

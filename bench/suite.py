@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+import chart
 import machine
 import models
 import report
@@ -18,10 +19,15 @@ from onefold._race.engines import PEERS, require_peers
 from onefold._race.errors import RaceError
 from onefold._race.method import MINIMUM_ROUNDS
 from results import ModelResult, NoiseCheck, SuiteResult
+from small_graphs import measure_small_graphs
+from tvm_baseline import measure_tvm
+from variants import measure_variants
 
 MATMUL = "matmul"
 MATMUL_SIZE = 1024
 SUITE = [*dict.fromkeys(case.model for case in models.SPEED_CASES), MATMUL]
+
+EXTRAS = ["noise", "variants", "small-graphs", "tvm"]
 
 COMPILER = "onefold"
 LIMITS_PROGRAM = "onefold-machine-limits"
@@ -55,7 +61,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--against", type=_names, default=",".join(PEERS), help="default %(default)s")
     add("--rounds", type=int, default=MINIMUM_ROUNDS, help="default %(default)s")
     add("--pin", action="store_true", help="compile once for each input size, and pin the peers too")
-    add("--no-noise", action="store_true", help="skip the race of a peer against itself")
+    add("--skip", nargs="+", choices=EXTRAS, default=[], help="measure less besides the races")
     add("--json", type=Path, metavar="FILE", help="save the figures")
     add("--write", type=Path, metavar="PAGE", help=f"rewrite the part of a page after {report.BEGIN_MARKER}")
     add("--bin", type=Path, default=Path(__file__).resolve().parents[1] / "build" / "bin", metavar="FOLDER")
@@ -77,7 +83,7 @@ def _parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def _measure_suite_model(name: str, settings: Settings) -> ModelResult:
+def _measure_suite_model(name: str, settings: Settings, skipped: list[str]) -> ModelResult:
     print(f"Timing {name}", file=sys.stderr)
     result = ModelResult(name, models.MODELS[name].title, models.MODELS[name].source)
     try:
@@ -88,6 +94,11 @@ def _measure_suite_model(name: str, settings: Settings) -> ModelResult:
         return result
     cases = {case.label: case.inputs() for case in models.SPEED_CASES if case.model == name}
     measure_model(result, path, cases, settings)
+    first = next(iter(cases.values()))
+    if "variants" not in skipped and not result.failures:
+        result.variants = measure_variants(path, first, settings, machine.describe_cpu().has_bfloat16)
+    if "tvm" not in skipped:
+        result.tvm = measure_tvm(path, first, max(settings.threads))
     return result
 
 
@@ -129,14 +140,17 @@ def _run(arguments: argparse.Namespace) -> SuiteResult:
     meter = arguments.bin / LIMITS_PROGRAM
     before = {threads: machine.measure_limits(meter, threads) for threads in settings.threads}
     matmul = _measure_matmul(settings) if MATMUL in arguments.models else None
-    measured = [_measure_suite_model(name, settings) for name in arguments.models if name != MATMUL]
-    noise = None if arguments.no_noise else _measure_noise(measured, settings)
+    measured = [
+        _measure_suite_model(name, settings, arguments.skip) for name in arguments.models if name != MATMUL
+    ]
+    noise = None if "noise" in arguments.skip else _measure_noise(measured, settings)
+    small = None if "small-graphs" in arguments.skip else measure_small_graphs(arguments.threads)
     limits = {
         threads: machine.best_of(earlier, machine.measure_limits(meter, threads))
         for threads, earlier in before.items()
     }
     return SuiteResult(
-        machine.describe_cpu(), limits, arguments.against, settings.pin, measured, matmul, noise
+        machine.describe_cpu(), limits, arguments.against, settings.pin, measured, matmul, noise, small
     )
 
 
@@ -158,6 +172,9 @@ def main() -> int:
     if arguments.json:
         _write_whole(arguments.json, json.dumps(asdict(suite), indent=2) + "\n")
     if arguments.write:
+        picture = arguments.write.with_suffix(".svg")
+        _write_whole(picture, chart.draw(suite))
+        markdown = f"![Speed-up over each peer]({picture.name})\n\n{markdown}"
         _write_whole(arguments.write, report.splice(arguments.write.read_text(), markdown))
     return 0
 

@@ -20,11 +20,12 @@ Run = Callable[[Tensors], Tensors]
 @dataclass(frozen=True)
 class EngineSetup:
     engine: str  # "onefold" or one of PEERS; also the name of its Python package.
-    path: str  # A .fold for Onefold, an .onnx for a peer.
+    path: str  # An .onnx or, for Onefold, also a .fold.
     threads: int
     # Sizes to pin in a peer, given in both forms because each peer takes only one of them.
     dims: Mapping[str, int] = field(default_factory=dict)
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    precision: str = "f32"  # Only OpenVINO has a choice.
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ def _switch_off_telemetry() -> None:
 
 
 def _open_onefold(onefold: Any, setup: EngineSetup) -> Run:
-    run: Run = onefold.load(setup.path, threads=setup.threads).run
+    opener = onefold.compile if setup.path.endswith(".onnx") else onefold.load
+    run: Run = opener(setup.path, threads=setup.threads).run
     return run
 
 
@@ -84,7 +86,7 @@ def _open_openvino(openvino: Any, setup: EngineSetup) -> Run:
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": setup.threads,
-        "INFERENCE_PRECISION_HINT": "f32",  # It picks bf16 unasked on some CPUs.
+        "INFERENCE_PRECISION_HINT": setup.precision,  # It picks bf16 unasked on some CPUs.
     }
     compiled = core.compile_model(model, "CPU", settings)
     request = compiled.create_infer_request()

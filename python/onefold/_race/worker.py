@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from .agreement import Tensors
@@ -42,6 +43,11 @@ class Worker:
         """Runs for about that long, and at least once. Returns the seconds that each run took."""
         times: list[float] = self._call("time_block", seconds)
         return times
+
+    def peak_memory(self) -> int:
+        """The most bytes that the process has held, mapped files included."""
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
     def close(self) -> None:
         self._pipe.close()
