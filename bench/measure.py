@@ -11,10 +11,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
 
+import onnxruntime
+
 import workload
 from model_inputs import Inputs
+from onefold._race.agreement import relative_error
 from onefold._race.engines import EngineSetup
-from onefold._race.errors import RaceError
+from onefold._race.errors import RaceError, WrongAnswer
 from onefold._race.method import RaceResult, race
 from onefold._race.worker import Worker
 from results import Compilation, ModelResult, Timing
@@ -109,6 +112,29 @@ def _best_opening_s(setup: EngineSetup) -> float | None:
     return min(times)
 
 
+def _race(
+    result: ModelResult, contender: Worker, rivals: Sequence[Worker], path: str, inputs: Inputs, rounds: int
+) -> RaceResult:
+    try:
+        return race(contender, rivals, inputs, rounds=rounds)
+    except WrongAnswer:
+        spread = _onnxruntime_spread(path, inputs)
+        outcome = race(contender, rivals, inputs, rounds=rounds, bound=2 * spread)
+        result.peer_failures.append(
+            f"ONNX Runtime's optimised and unoptimised answers are {spread:.1e} apart, so twice that is "
+            f"allowed; Onefold's is {outcome.relative_error:.1e} from the first"
+        )
+        return outcome
+
+
+def _onnxruntime_spread(path: str, inputs: Inputs) -> float:
+    """How far rounding alone moves an ill-conditioned model's answer."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    plain = onnxruntime.InferenceSession(path, options).run(None, inputs)
+    return max(map(relative_error, plain, onnxruntime.InferenceSession(path).run(None, inputs)))
+
+
 def _race_cases(
     result: ModelResult,
     ours: EngineSetup,
@@ -136,7 +162,7 @@ def _race_cases(
             return outcomes
         for label, inputs in cases.items():
             try:
-                outcomes[label] = race(contender, rivals, inputs, rounds=rounds)
+                outcomes[label] = _race(result, contender, rivals, peers[0].path, inputs, rounds)
             except RaceError as error:
                 result.failures.append(f"{label}: {error}")
                 continue

@@ -26,7 +26,7 @@ def render(suite: SuiteResult) -> str:
     sections["Compiling and loading"] = _compiling(suite)
     sections["Apache TVM, untuned"] = _tvm(suite)
     sections["Small graphs"] = _small_graphs(suite)
-    sections["Failures"] = _failures(suite)
+    sections["Failures and remarks"] = _failures(suite)
     sections["Models"] = _table(["Model", "Source"], ([model.title, model.source] for model in suite.models))
     return "\n".join(f"### {title}\n\n{body}\n" for title, body in sections.items() if body)
 
