@@ -11,11 +11,12 @@ namespace {
 
 constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
 
-// Cycles for one step, on a core with two multiply-add units of latency 4 and two load ports. The vector
-// operand streams from L2, which sustains about 22 bytes a cycle.
+// Cycles for one step, on a core with two multiply-add units of latency 4 and two load ports. Eight sums
+// only just hide that, and lose a tenth to each delay. The vector operand streams from L2, at about 22 bytes
+// a cycle.
 double step_cycles(const TileShape& tile) {
   const double bound =
-      std::max({tile.rows * tile.vectors / 2.0, 4.0, static_cast<double>(tile.width()) * 4 / 22});
+      std::max({tile.rows * tile.vectors / 2.0, 4.4, static_cast<double>(tile.width()) * 4 / 22});
   return std::max(bound, (tile.rows + tile.vectors) / 2.0) + (0.02 * (tile.rows + 2 * tile.vectors));
 }
 
