@@ -170,7 +170,7 @@ class ContractGenerator {
                                     sym::substitute(c_.a->guard, start), zeros()));
       }
     }
-    b_.loop("k", steps_.back(), [&](const sym::Expr& k) {
+    tile.for_steps(steps_.back(), [&](const sym::Expr& k) {
       const sym::Expr step = sym::flatten(step_at(k), steps_);
       if (prefetch_)
         prefetch_->emit(panel_, chunk_floats(), number * schedule_.chunk * sizes_.inner_depth + step);

@@ -142,7 +142,7 @@ class DotGenerator {
 
   void sum_in_registers(const TileShape& shape, const loop::Buffer& a, const sym::Expr& number) {
     Tile tile(b_, shape, plan_.form);
-    b_.loop("k", words_, [&](const sym::Expr& k) {
+    tile.for_steps(words_, [&](const sym::Expr& k) {
       if (prefetch_) prefetch_->emit(panel_, words_ * width(), number * words_ + k);
       tile.step([&](int r) { return loop::load(a, r * words_ + k); }, panel_, k * width());
     });

@@ -64,6 +64,15 @@ Tile::Tile(loop::Builder& builder, TileShape shape, std::optional<loop::DotForm>
     sum = b_.declare("sum", loop::constant(form ? loop::sum_type(*form) : DType::kF32, 0), shape_.lanes);
 }
 
+void Tile::for_steps(const sym::Expr& count, const loop::Builder::IndexBody& body) {
+  constexpr size_t kSmallTile = 12;
+  int together = sums_.size() <= kSmallTile ? 4 : 1;
+  while (sym::mod(count, together) != 0) together /= 2;
+  b_.loop("k", sym::floor_div(count, together), [&](const sym::Expr& k) {
+    for (int i = 0; i < together; ++i) body(k * together + i);
+  });
+}
+
 void Tile::step(const Operand& scalar_of_row, const Operand& vector_of_columns) {
   loop::Exprs vectors(shape_.vectors);
   for (int v = 0; v < shape_.vectors; ++v) vectors[v] = b_.declare("b", vector_of_columns(v), shape_.lanes);

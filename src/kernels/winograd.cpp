@@ -161,7 +161,7 @@ class WinogradGenerator {
       const loop::Buffer matrix = b_.alias("matrix", filters, (panel * points_ + point) * inputs_ * width);
       b_.loop("tile", count, [&](const sym::Expr& number) {
         Tile tile(b_, tile_);
-        b_.loop("k", inputs_, [&](const sym::Expr& k) {
+        tile.for_steps(inputs_, [&](const sym::Expr& k) {
           prefetch.emit(matrix, inputs_ * width, number * inputs_ + k);
           tile.step(
               [&](int r) { return loop::load(transformed_, input_at(point, number * tile_.rows + r, k)); },
