@@ -126,7 +126,7 @@ class AttentionGenerator {
     const auto multiply = [&](const TileShape& shape, const sym::Expr& panel, const sym::Expr& column) {
       for_each_tile([&](const sym::Expr& row) {
         Tile tile(b_, shape);
-        b_.loop("d", depth_, [&](const sym::Expr& d) {
+        tile.for_steps(depth_, [&](const sym::Expr& d) {
           tile.step([&](int r) { return group_.query(row + r, d); }, packed_keys_,
                     (panel * depth_ + d) * width + column);
         });
@@ -147,7 +147,7 @@ class AttentionGenerator {
         const sym::Expr first = chunk * kKeysPerChunk;
         for_each_tile([&](const sym::Expr& row) {
           Tile tile(b_, value_tile_);
-          b_.loop("key", sym::min(kKeysPerChunk, needed_keys_ - first), [&](const sym::Expr& step) {
+          tile.for_steps(sym::min(kKeysPerChunk, needed_keys_ - first), [&](const sym::Expr& step) {
             tile.step([&](int r) { return group_.weight(row + r, first + step); }, packed_values_,
                       (panel * keys_ + first + step) * width);
           });

@@ -65,12 +65,14 @@ Tile::Tile(loop::Builder& builder, TileShape shape, std::optional<loop::DotForm>
 }
 
 void Tile::for_steps(const sym::Expr& count, const loop::Builder::IndexBody& body) {
-  constexpr size_t kSmallTile = 12;
-  int together = sums_.size() <= kSmallTile ? 4 : 1;
-  while (sym::mod(count, together) != 0) together /= 2;
-  b_.loop("k", sym::floor_div(count, together), [&](const sym::Expr& k) {
+  // A large tile has work enough in a step, and a thin one waits for memory.
+  const bool is_crowded = sums_.size() >= 8 && sums_.size() <= 12;
+  const int together = is_crowded && !sym::prove_less(count, 8) ? 4 : 1;
+  const sym::Expr groups = sym::floor_div(count, together);
+  b_.loop("k", groups, [&](const sym::Expr& k) {
     for (int i = 0; i < together; ++i) body(k * together + i);
   });
+  b_.loop("k", count - groups * together, [&](const sym::Expr& k) { body(groups * together + k); });
 }
 
 void Tile::step(const Operand& scalar_of_row, const Operand& vector_of_columns) {

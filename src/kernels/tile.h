@@ -32,7 +32,7 @@ class Tile {
   // Starts at zero. With a form, the operands are words and the sums are of its type.
   Tile(loop::Builder& builder, TileShape shape, std::optional<loop::DotForm> form = std::nullopt);
 
-  // A loop for the steps. Those of a small tile go up to four at a time, or the counting would crowd them.
+  // A loop for the steps. Those of a small tile go four at a time, or the counting would crowd them.
   void for_steps(const sym::Expr& count, const loop::Builder::IndexBody& body);
   // Adds one outer product: a scalar for each row, times a vector for each group of columns.
   void step(const Operand& scalar_of_row, const Operand& vector_of_columns);
