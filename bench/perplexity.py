@@ -1,4 +1,4 @@
-"""Perplexity of SmolLM2-135M on the Book of Esther: Onefold's int4 beside llama.cpp's Q4_0.
+"""Perplexity of SmolLM2-135M on half the Book of Esther: Onefold's int4 beside llama.cpp's Q4_0.
 
 The text comes from Debian's bible-kjv. As llama-perplexity does, this scores the second half of each piece of
 512 tokens.
@@ -19,7 +19,7 @@ PIECE = 512
 
 
 def public_domain_text() -> str:
-    verses = subprocess.run(["bible", "-f", "Est1:1-10:3"], check=True, capture_output=True, text=True).stdout
+    verses = subprocess.run(["bible", "-f", "Est1:1-5:14"], check=True, capture_output=True, text=True).stdout
     return " ".join(line.partition(" ")[2] for line in verses.splitlines())
 
 

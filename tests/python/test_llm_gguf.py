@@ -14,6 +14,7 @@ from tiny_language_models import (
     TEXT,
     logits_in_numpy,
     make_tokenizer,
+    rope_frequencies,
     seeded_weights,
     write_folder,
     write_gguf,
@@ -53,6 +54,18 @@ def test_each_family(tmp_path, family):
     chat = f"<|im_start|>user\n{TEXT}<|im_end|><|im_start|>assistant\n"
     assert generation.prompt_tokens == make_tokenizer().encode(chat).ids
     assert model.decode(model.encode(TEXT)) == TEXT
+
+
+def test_rope_scaling_comes_as_a_tensor(tmp_path):
+    config, weights = CONFIGS["llama3"], seeded_weights(CONFIGS["llama3"])
+    divisors = {
+        "rope_freqs.weight": np.float32(rope_frequencies(CONFIGS["llama"], 8) / rope_frequencies(config, 8))
+    }
+    write_gguf(
+        write_folder(tmp_path, config, weights | divisors), tmp_path / "model.gguf", lambda _, x: (x, None)
+    )
+    found = llm.load(tmp_path / "model.gguf").logits(TOKENS)
+    np.testing.assert_allclose(found, logits_in_numpy(config, weights, TOKENS), atol=5e-4)
 
 
 def test_mixed_block_types(tmp_path):

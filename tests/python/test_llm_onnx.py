@@ -1,6 +1,7 @@
 """ONNX decoders with past and present tensors, against ONNX Runtime on the whole text at once."""
 
 import json
+import re
 
 import numpy as np
 import onnx
@@ -58,6 +59,17 @@ GROUPED = f"""
         q, k, v, "past_key_values.0.key", "past_key_values.0.value", lengths, total, cosines, sines)
     logits = MatMul(y, head)
 """
+# As Optimum merges the decoder of the first run with that of the others.
+OUTPUTS = 'logits, "present.0.key", "present.0.value"'
+BRANCH = "(float[?, ?, ?] Ll, float[?, ?, ?, ?] Lk, float[?, ?, ?, ?] Lv) {{ {} }}"
+RENAMED = (
+    SPELLED_OUT.replace("logits", "Ll").replace('"present.0.key"', "Lk").replace('"present.0.value"', "Lv")
+)
+FIRST_RUN = RENAMED.replace('"past_key_values.0.key", ', "").replace('"past_key_values.0.value", ', "")
+MERGED = f"""{OUTPUTS} = If(use_cache_branch) <
+    then_branch = later () => {BRANCH.format(RENAMED)},
+    else_branch = first () => {BRANCH.format(FIRST_RUN)}>"""
+POSITIONS = ", int64[batch_size, sequence_length] position_ids"
 
 
 def write_decoder(folder, body, more_inputs=""):
@@ -67,7 +79,7 @@ def write_decoder(folder, body, more_inputs=""):
     shapes = {"table": (300, 32), "positions": (320, 32), "wq": (32, 64), "wk": (32, 32), "wv": (32, 32)}
     random = np.random.default_rng(0)
     for name, shape in (shapes | {"head": (64, 300), "angles": (320, 8)}).items():
-        if any(name in node.input for node in model.graph.node):
+        if re.search(rf"\b{name}\b", body):
             weights = random.standard_normal(shape, np.float32) / 2
             model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
     (folder / "onnx").mkdir()
@@ -82,6 +94,7 @@ def logits_in_onnxruntime(model, tokens):
     ids = np.array([tokens])
     known = {
         "input_ids": ids,
+        "use_cache_branch": np.array([False]),
         "attention_mask": np.ones_like(ids),
         "position_ids": np.arange(len(tokens))[None],
     }
@@ -93,8 +106,8 @@ def logits_in_onnxruntime(model, tokens):
 
 @pytest.mark.parametrize(
     ("body", "more_inputs"),
-    [(SPELLED_OUT, ", int64[batch_size, sequence_length] position_ids"), (GROUPED, "")],
-    ids=["optimum", "genai"],
+    [(SPELLED_OUT, POSITIONS), (MERGED, f"{POSITIONS}, bool[1] use_cache_branch"), (GROUPED, "")],
+    ids=["optimum", "merged", "genai"],
 )
 def test_the_cache_grows_in_place(tmp_path, body, more_inputs):
     source = write_decoder(tmp_path, body, more_inputs)

@@ -68,6 +68,49 @@ def test_seeded_families(tmp_path, family):
         np.testing.assert_allclose(llm.load(tmp_path / folder).logits(tokens), wanted, atol=5e-4)
 
 
+@pytest.mark.parametrize("family", ["llama3", "gpt2"])
+def test_decoders_that_torch_exports(tmp_path, family):
+    import torch
+    import transformers
+
+    network = transformers.AutoModelForCausalLM.from_pretrained(
+        write_folder(tmp_path, CONFIGS[family])
+    ).eval()
+    caches = [f"{layer}.{kind}" for layer in range(2) for kind in ("key", "value")]
+
+    class Step(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.network = network
+
+        def forward(self, ids, mask, positions, *past):
+            cache = transformers.DynamicCache()
+            for layer in range(2):
+                cache.update(*past[2 * layer : 2 * layer + 2], layer)
+            result = self.network(ids, attention_mask=mask, position_ids=positions, past_key_values=cache)
+            return result.logits, *(x for layer in cache.layers for x in (layer.keys, layer.values))
+
+    axes = {"input_ids": {1: "sequence"}, "attention_mask": {1: "total"}, "position_ids": {1: "sequence"}}
+    axes |= {f"past_key_values.{name}": {2: "past_sequence"} for name in caches}
+    example = [torch.ones(2, 3).long(), torch.ones(2, 8).long(), torch.arange(5, 8).repeat(2, 1)]
+    example += [torch.ones(2, 2, 5, 16 if family == "gpt2" else 8) for _ in caches]
+    torch.onnx.export(
+        Step().eval(),
+        tuple(example),
+        tmp_path / "model.onnx",
+        input_names=list(axes),
+        output_names=["logits", *(f"present.{name}" for name in caches)],
+        dynamic_axes={name: {0: "batch"} | sizes for name, sizes in axes.items()},
+        dynamo=False,
+    )
+    tokens = np.random.default_rng(0).integers(2, 290, 300)
+    model = llm.load(tmp_path / "model.onnx")
+    with torch.no_grad():
+        wanted = network(torch.from_numpy(tokens[None])).logits[0].numpy()
+    np.testing.assert_allclose(model.logits(tokens), wanted, atol=5e-4)
+    assert sum("in place" in kernel["schedule"] for kernel in model.compiled.explain()["kernels"]) == 2 * 3
+
+
 def test_a_folder_of_onnxruntime_genai():
     genai = pytest.importorskip("onnxruntime_genai")
     folder = files.genai_folder("smollm2-135m")

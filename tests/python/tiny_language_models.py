@@ -16,6 +16,7 @@ __all__ = [
     "TEXT",
     "logits_in_numpy",
     "make_tokenizer",
+    "rope_frequencies",
     "seeded_weights",
     "write_folder",
     "write_gguf",
@@ -148,7 +149,7 @@ def _gpt2(config, w, tokens):
     return norm(x, "ln_f") @ w["wte.weight"].T
 
 
-def _frequencies(config, depth):
+def rope_frequencies(config, depth):
     frequencies = config["rope_theta"] ** (-np.arange(0, depth, 2) / depth)
     if rope := config.get("rope_scaling"):
         original, low, high = (
@@ -174,7 +175,7 @@ def _llama(config, w, tokens):
         return np.concatenate([turned.real, turned.imag], -1)
 
     depth = config.get("head_dim", config["hidden_size"] // config["num_attention_heads"])
-    turns = np.exp(1j * np.arange(len(tokens))[:, None, None] * _frequencies(config, depth))
+    turns = np.exp(1j * np.arange(len(tokens))[:, None, None] * rope_frequencies(config, depth))
     x = w["model.embed_tokens.weight"][tokens]
     for layer in (f"model.layers.{i}" for i in range(config["num_hidden_layers"])):
         y = norm(x, f"{layer}.input_layernorm")

@@ -60,11 +60,11 @@ class Decoder:
         return self.weights.shape(name) is not None
 
     def floats(self, name: str, *shape: object) -> Value:
-        self._require(name, *shape)
+        self.require(name, *shape)
         return ir.constant(self.weights.floats(name))
 
     def table(self, name: str, columns: object) -> Value:
-        self._require(name, None, columns)
+        self.require(name, None, columns)
         matrix = self.weights.matrix(name)
         return matrix.form(*matrix.arrays)
 
@@ -74,7 +74,7 @@ class Decoder:
     def linear(self, x: Value, *names: str) -> list[Value]:
         """Layers of the same input. Those whose weights have the same form become one product."""
         for name in names:
-            self._require(f"{name}.weight", None, x.shape[-1])
+            self.require(f"{name}.weight", None, x.shape[-1])
         layers = [(name, self.weights.matrix(f"{name}.weight")) for name in names]
         results: list[Value] = []
         kinds = {name: (it.form, it.arrays[0].dtype, self.has(f"{name}.bias")) for name, it in layers}
@@ -143,7 +143,7 @@ class Decoder:
         self._presents.append(ops.concat([self._pasts[-1], fresh], axis=1))
         return self._presents[-1]
 
-    def _require(self, name: str, *shape: object) -> None:
+    def require(self, name: str, *shape: object) -> None:
         """None stands for any size."""
         found = self.weights.shape(name)
         if found is None:

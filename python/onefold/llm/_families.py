@@ -81,6 +81,7 @@ def _frequencies(net: Decoder, config: Settings, depth: int) -> NDArray[np.float
     base = rope.number("rope_theta", config.get("rope_theta", 10000))
     frequencies = 1 / np.float32(base) ** (np.arange(0, depth, 2, dtype=np.float32) / np.float32(depth))
     if net.has("rope_freqs.weight"):  # How GGUF holds Llama 3's scaling.
+        net.require("rope_freqs.weight", len(frequencies))
         frequencies /= net.weights.floats("rope_freqs.weight")
     scalings = {
         "default": lambda _, x: x,

@@ -10,7 +10,7 @@ from .. import ops
 from ..ir import Value
 from ._decoder import Matrix
 
-Bytes = NDArray[np.uint8]
+Bytes = NDArray[Any]  # Of uint8, which NumPy's type stubs lose in arithmetic.
 
 
 def _half(blocks: Bytes, offset: int) -> NDArray[np.float32]:
@@ -24,7 +24,7 @@ def _nibbles(data: Bytes, run: int) -> Bytes:
 
 
 def _packed_4(numbers: Bytes) -> Bytes:
-    return numbers[:, 0::2] | numbers[:, 1::2] << 4
+    return np.asarray(numbers[:, 0::2] | numbers[:, 1::2] << 4)
 
 
 def _packed_6(numbers: Bytes) -> Bytes:

@@ -56,7 +56,9 @@ def open_onnx(path: Path, folder: Path) -> Checkpoint:
 def _build(path: Path, state: dict[str, str]) -> Module:
     """One sample with no padding: the mask and the positions follow from the sizes."""
     past, fresh = ir.size(PAST), ir.size(FRESH)
-    source = _with_our_sizes(path, ir.from_onnx(path, outputs=["logits", *state.values()]), state)
+    inline = passes.get("Normalize")
+    source = inline(_WithCache()(ir.from_onnx(path, outputs=["logits", *state.values()])))
+    source = _with_our_sizes(path, source, state)
     tokens, wanted = token_inputs()
     known = {
         "input_ids": tokens[None],
@@ -71,10 +73,7 @@ def _build(path: Path, state: dict[str, str]) -> Module:
         raise Unsupported(f"'{path}' has the input '{unknown[0]}', which a decoder of text should not need")
     results = source.main(*(ops.cast(known[name], param.dtype) for name, param in _params(source).items()))
     module = Module(ir.Function([tokens, wanted, *map(known.__getitem__, state)], tuple(results)))
-    for name in ("Normalize", "SimplifyExpr", "PartialEvaluate", "DeadCodeElimination"):
-        module = passes.get(name)(module)
-
-    main = _Appending()(module.main)
+    main = _Appending()(passes.get("SimplifyExpr")(inline(module)).main)
     if main.result.op != "tuple" or main.result.inputs[0].shape[:-1] != (1, fresh):
         raise Unsupported(f"'{path}': the sizes of its logits and its cache must follow from its inputs'")
     logits, *presents = main.result.inputs
@@ -105,6 +104,19 @@ def _with_our_sizes(path: Path, module: Module, state: dict[str, str]) -> Module
                 f"'{path}': the input '{name}' is {param.type}, and must be able to be [{wanted}]"
             )
     return core.replace_sizes(module, sizes)
+
+
+class _WithCache(ir.Mutator):
+    """Of a merged decoder's two branches, the one with a cache also serves an empty cache."""
+
+    def visit_if(self, node: Value) -> Value | None:
+        condition, *captured = node.inputs
+        while condition.op in ("reshape", "cast"):
+            condition = condition.inputs[0]
+        if condition.op != "parameter" or condition.attrs["name"] != "use_cache_branch":
+            return None
+        branch: ir.Function = node.attrs["then"]
+        return branch(*captured)
 
 
 class _Appending(ir.Mutator):

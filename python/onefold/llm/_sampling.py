@@ -1,7 +1,6 @@
 """Choosing the next token."""
 
 import math
-from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +8,14 @@ from numpy.typing import NDArray
 from .._errors import InvalidInput, InvalidModel
 from .._sources import integer
 
+_NUMBERS = (int, float, np.integer, np.floating)
+
 
 class Sampler:
     def __init__(self, temperature: float, top_p: float, seed: int | None) -> None:
-        if not isinstance(temperature, Real) or not 0 <= temperature < math.inf:
+        if not isinstance(temperature, _NUMBERS) or not 0 <= temperature < math.inf:
             raise InvalidInput(f"temperature is {temperature!r}, and must be a number of at least 0")
-        if not isinstance(top_p, Real) or not 0 < top_p <= 1:
+        if not isinstance(top_p, _NUMBERS) or not 0 < top_p <= 1:
             raise InvalidInput(f"top_p is {top_p!r}, and must be above 0 and at most 1")
         self._temperature, self._top_p = float(temperature), float(top_p)
         self._random = np.random.default_rng(None if seed is None else integer("seed", seed))
@@ -37,4 +38,4 @@ class Sampler:
         return int(tokens[self._draw(sums[: np.searchsorted(sums, self._top_p * total) + 1])])
 
     def _draw(self, sums: NDArray[np.float64]) -> int:
-        return min(int(np.searchsorted(sums, self._random.random() * sums[-1], "right")), len(sums) - 1)
+        return min(int(np.searchsorted(sums, self._random.random() * sums[-1], side="right")), len(sums) - 1)
