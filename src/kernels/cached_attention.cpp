@@ -194,7 +194,7 @@ class SplitGenerator {
       const sym::Expr first =
           b_.let("panel", sym::floor_div(key, shape.width()), kBlockLength / shape.width());
       Tile tile(b_, shape);
-      b_.loop("d", sizes_.depth, [&](const sym::Expr& d) {
+      tile.for_steps(sizes_.depth, [&](const sym::Expr& d) {
         prefetch(k, block_ + 1, key * sizes_.depth + d * shape.width(), shape.width());
         tile.step([&](int r) { return group_.query(row + r, d); },
                   [&](int v) { return element(k, block_, first * shape.width() + shape.column(v), d); });
@@ -211,7 +211,7 @@ class SplitGenerator {
     const auto width = [&](const sym::Expr&) { return sym::Expr(sizes_.width); };
     for_each_tile(shape, width, [&](const sym::Expr& keys, const sym::Expr& row, const sym::Expr& first) {
       Tile tile(b_, shape);
-      b_.loop("key", keys, [&](const sym::Expr& key) {
+      tile.for_steps(keys, [&](const sym::Expr& key) {
         prefetch(values, block_ + 1, first * kBlockLength + key * shape.width(), shape.width());
         tile.step([&](int r) { return group_.weight(row + r, block_ * kBlockLength + key); },
                   [&](int v) {
