@@ -166,11 +166,28 @@ class SplitGenerator {
     });
   }
 
-  // Its width is a power of two, and so divides a block.
+  // Its width is a power of two, and so divides a block. Besides the sums, registers hold all of one operand
+  // and one piece of the other.
   TileShape tile_of(int rows, int64_t columns) const {
-    const int64_t most = std::min<int64_t>((target_.vector_registers - 1) / (rows + 1),
+    const int registers = target_.vector_registers - 1;
+    const int64_t most = std::min<int64_t>(std::max(registers / (rows + 1), (registers / rows) - 1),
                                            ceil_div(std::min(columns, kBlockLength), lanes_));
     return {rows, static_cast<int>(std::bit_floor<uint64_t>(most)), lanes_};
+  }
+
+  // As Tile::step, but a thin tile holds the scalars and not the vectors.
+  void step(Tile& tile, const TileShape& shape, const Tile::Operand& scalar, const Tile::Operand& vector) {
+    if (shape.rows >= shape.vectors) {
+      tile.step(scalar, vector);
+      return;
+    }
+    loop::Exprs scalars(shape.rows);
+    for (int r = 0; r < shape.rows; ++r) scalars[r] = b_.declare("a", scalar(r), lanes_);
+    for (int v = 0; v < shape.vectors; ++v) {
+      const loop::Expr columns = b_.declare("b", vector(v), lanes_);
+      for (int r = 0; r < shape.rows; ++r)
+        b_.assign(tile.at(r, v), loop::multiply_add(scalars[r], columns, tile.at(r, v)));
+    }
   }
 
   // The tiles over a block fetch the next one, a little in each step.
@@ -196,8 +213,9 @@ class SplitGenerator {
       Tile tile(b_, shape);
       tile.for_steps(sizes_.depth, [&](const sym::Expr& d) {
         prefetch(k, block_ + 1, key * sizes_.depth + d * shape.width(), shape.width());
-        tile.step([&](int r) { return group_.query(row + r, d); },
-                  [&](int v) { return element(k, block_, first * shape.width() + shape.column(v), d); });
+        step(
+            tile, shape, [&](int r) { return group_.query(row + r, d); },
+            [&](int v) { return element(k, block_, first * shape.width() + shape.column(v), d); });
       });
       group_.store_products(tile, row, block_ * kBlockLength + key);
     });
@@ -213,11 +231,12 @@ class SplitGenerator {
       Tile tile(b_, shape);
       tile.for_steps(keys, [&](const sym::Expr& key) {
         prefetch(values, block_ + 1, first * kBlockLength + key * shape.width(), shape.width());
-        tile.step([&](int r) { return group_.weight(row + r, block_ * kBlockLength + key); },
-                  [&](int v) {
-                    const sym::Expr column = first + shape.column(v);
-                    return element(values, block_, key, column, loop::below(column, sizes_.width));
-                  });
+        step(
+            tile, shape, [&](int r) { return group_.weight(row + r, block_ * kBlockLength + key); },
+            [&](int v) {
+              const sym::Expr column = first + shape.column(v);
+              return element(values, block_, key, column, loop::below(column, sizes_.width));
+            });
       });
       tile.add(sums_, row * padded_width_ + first, padded_width_);
       tile.store(sums_, row * padded_width_ + first, padded_width_);

@@ -122,13 +122,19 @@ def test_the_cache_grows_in_place(tmp_path, body, more_inputs):
     assert [kernel["result"].count("wanted") for kernel in kernels if "300]" in kernel["result"]] == [1]
 
 
-def test_genai_states_the_file_and_the_context_length(tmp_path):
-    write_decoder(tmp_path, GROUPED)
-    (tmp_path / "onnx" / "model.onnx").rename(tmp_path / "decoder.onnx")
+def test_genai_states_the_file_and_the_sizes_and_may_give_only_the_last_logits(tmp_path):
+    whole = write_decoder(tmp_path / "whole", GROUPED)
+    last_row = "end = Constant<value_int=-1>()  row = Gather<axis=1>(y, end)  z = Unsqueeze(row, one)"
+    pruned = write_decoder(tmp_path, GROUPED.replace("logits = MatMul(y,", f"{last_row}  logits = MatMul(z,"))
+    for port in pruned.graph.input[2:]:
+        port.type.tensor_type.shape.dim[3].dim_param = "kv_cache_dim"
+    onnx.save(pruned, tmp_path / "decoder.onnx")
     (tmp_path / "config.json").rename(tmp_path / "other.onnx")
-    settings = {"model": {"context_length": 100, "decoder": {"filename": "decoder.onnx"}}}
+    settings = {"model": {"context_length": 100, "decoder": {"filename": "decoder.onnx", "head_size": 16}}}
     (tmp_path / "genai_config.json").write_text(json.dumps(settings))
-    assert llm.load(tmp_path).context_length == 100
+    model = llm.load(tmp_path)
+    assert model.context_length == 100
+    np.testing.assert_allclose(model.logits(TOKENS[:9]), logits_in_onnxruntime(whole, TOKENS[:9]), atol=2e-4)
 
 
 def test_other_models_are_refused(tmp_path):

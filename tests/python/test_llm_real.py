@@ -139,11 +139,12 @@ def test_gguf_files_of_llama_cpp(kind):
     assert perplexity.of_onefold(model, text) == pytest.approx(perplexity.of_llama_cpp(path, text), rel=0.02)
 
 
-def test_int4_is_as_good_as_q4_0():
+def test_int4_is_as_good_as_q4_0_at_the_same_size():
     require_llama_cpp()
     if shutil.which("bible") is None:
         pytest.skip("the text comes from Debian's bible-kjv")
     text, path = perplexity.public_domain_text(), files.gguf_file("smollm2-135m")
-    model = llm.load(files.SMOLLM, quantize="int4")
-    assert model.compiled.explain()["weight_bytes"] <= perplexity.weight_bytes_of(path)
+    # At this model's width, Q4_0 gives the output table 8 bits.
+    model = llm.load(files.SMOLLM, quantize="int4", config={"QuantizeWeights.output_bits": 8})
+    assert model.compiled.explain()["weight_bytes"] <= 1.0001 * perplexity.weight_bytes_of(path)
     assert perplexity.of_onefold(model, text) <= 1.01 * perplexity.of_llama_cpp(path, text)

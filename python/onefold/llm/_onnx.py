@@ -11,7 +11,7 @@ from .._core import ir as core
 from .._errors import InvalidModel, Unsupported
 from .._onnx_header import read_header
 from ..ir import Module, Value
-from ._checkpoint import FRESH, PAST, Checkpoint, read_settings
+from ._checkpoint import FRESH, PAST, Checkpoint, Settings, read_settings
 from ._decoder import token_inputs
 
 _USUAL_NAMES = ("model.onnx", "decoder_model_merged.onnx", "decoder_with_past_model.onnx")
@@ -47,17 +47,23 @@ def open_onnx(path: Path, folder: Path) -> Checkpoint:
             "and give logits and present.*"
         )
     config = read_settings(folder / "config.json")
-    stated = read_settings(folder / "genai_config.json").section("model").get("context_length")
-    context_length = config.count("max_position_embeddings", stated or config.get("n_positions"))
-    files = sorted(file for file in path.parent.iterdir() if file.is_file())
-    return Checkpoint([path, *files], lambda _: _build(path, state), state, stated or context_length)
+    genai = read_settings(folder / "genai_config.json").section("model")
+    context_length = genai.get(
+        "context_length", config.get("max_position_embeddings", config.get("n_positions"))
+    )
+    context_length = Settings({"the context length": context_length}, folder).count("the context length")
+    # onnxruntime-genai leaves the size of a head open in the file.
+    open_sizes = {size for name in state for size in header.inputs[name][-1:] if isinstance(size, str)}
+    dims = {size: genai.section("decoder").count("head_size", config.get("head_dim")) for size in open_sizes}
+    files = {file for place in (path.parent, folder) for file in place.iterdir() if file.is_file()}
+    return Checkpoint([path, *sorted(files)], lambda _: _build(path, state, dims), state, context_length)
 
 
-def _build(path: Path, state: dict[str, str]) -> Module:
+def _build(path: Path, state: dict[str, str], dims: dict[str, int]) -> Module:
     """One sample with no padding: the mask and the positions follow from the sizes."""
     past, fresh = ir.size(PAST), ir.size(FRESH)
     inline = passes.get("Normalize")
-    source = inline(_WithCache()(ir.from_onnx(path, outputs=["logits", *state.values()])))
+    source = inline(_WithCache()(ir.from_onnx(path, dims=dims, outputs=["logits", *state.values()])))
     source = _with_our_sizes(path, source, state)
     tokens, wanted = token_inputs()
     known = {
@@ -74,10 +80,10 @@ def _build(path: Path, state: dict[str, str]) -> Module:
     results = source.main(*(ops.cast(known[name], param.dtype) for name, param in _params(source).items()))
     module = Module(ir.Function([tokens, wanted, *map(known.__getitem__, state)], tuple(results)))
     main = _Appending()(passes.get("SimplifyExpr")(inline(module)).main)
-    if main.result.op != "tuple" or main.result.inputs[0].shape[:-1] != (1, fresh):
+    logits = _rows(main.result.inputs[0], main.params[1]) if main.result.op == "tuple" else None
+    if logits is None:
         raise Unsupported(f"'{path}': the sizes of its logits and its cache must follow from its inputs'")
-    logits, *presents = main.result.inputs
-    logits = ops.cast(_rows(logits, main.params[1])[0], np.float32)
+    logits, presents = ops.cast(logits[0], np.float32), main.result.inputs[1:]
     return Module(main.with_result((logits, *presents)), ["logits", *state.values()])
 
 
@@ -130,10 +136,23 @@ class _Appending(ir.Mutator):
         return joined if joined.type == node.type else None
 
 
-def _rows(x: Value, wanted: Value) -> Value:
-    """These rows of [1, tokens, columns], chosen before the product with the vocabulary where it can be."""
-    varying = [i for i, operand in enumerate(x.inputs) if ir.size(FRESH) in operand.shape]
+def _rows(x: Value, wanted: Value) -> Value | None:
+    """These rows of [1, tokens, columns], chosen before the product with the vocabulary where it can be.
+
+    A model that keeps only the last token's row there is given the wanted ones instead.
+    """
+    if x.ndim != 3:
+        return None
+    varying = [i for i, y in enumerate(x.inputs) if y.shape[:-1] == x.shape[:-1] and y.op != "constant"]
     is_product = x.op == "matmul" and varying == [0] and not x.attrs["transpose_a"]
-    if (is_product or x.op in _ROW_BY_ROW) and len(varying) == 1 and x.inputs[varying[0]].ndim == x.ndim:
-        return x.with_inputs(*(_rows(y, wanted) if i in varying else y for i, y in enumerate(x.inputs)))
-    return ops.take(x, wanted, axis=1)
+    if (is_product or x.op in _ROW_BY_ROW) and len(varying) == 1:
+        rows = _rows(x.inputs[varying[0]], wanted)
+        return (
+            None
+            if rows is None
+            else x.with_inputs(*(rows if i in varying else y for i, y in enumerate(x.inputs)))
+        )
+    whole = (1, ir.size(FRESH), x.shape[2])
+    while x.shape != whole and x.op in ("reshape", "strided_slice", "take"):
+        x = x.inputs[0]
+    return ops.take(x, wanted, axis=1) if x.shape == whole else None
