@@ -28,7 +28,7 @@ include(cmake/layer.cmake)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
-foreach(layer base runtime sym target scalar loop graph ops ofir onnx pattern passes fusion kernels plan codegen driver api)
+foreach(layer base runtime sym target scalar loop graph ops ofir onnx pattern passes fusion kernels plan codegen offload driver api)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(tools)

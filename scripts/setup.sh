@@ -9,6 +9,7 @@ packages=(
   clang-format-19 clang-tidy-19
   llvm-19-dev libzstd-dev zlib1g-dev
   libprotozero-dev libcli11-dev libfmt-dev nlohmann-json3-dev libxxhash-dev libzip-dev
+  libdnnl-dev opencl-c-headers pocl-opencl-icd
   libgtest-dev libgmock-dev
   python3 python3-venv python3-dev
 )

@@ -19,6 +19,14 @@ void say_kernel(size_t position, const Json& kernel) {
   for (const Json& reason : kernel["not_fused"].items()) say_detail("not fused", reason.text());
 }
 
+void say_decline(const Json& decline) {
+  const std::string nodes = join(decline["nodes"]);
+  const std::string reason =
+      decline["needs"].is_null() ? "failed its check" : "needs " + decline["needs"].text();
+  say("     {}{}: {} {}", decline["op"].text(), nodes.empty() ? "" : " (" + nodes + ")",
+      decline["entry"].text(), reason);
+}
+
 }  // namespace
 
 Status explain_command(const Arguments& arguments) {
@@ -29,6 +37,9 @@ Status explain_command(const Arguments& arguments) {
   }
   const std::vector<Json> kernels = plan["kernels"].items();
   for (size_t i = 0; i < kernels.size(); ++i) say_kernel(i, kernels[i]);
+  const std::vector<Json> declines = plan["declined"].items();
+  if (!declines.empty()) say("\nDeclined:");
+  for (const Json& decline : declines) say_decline(decline);
   const Json workspace = plan["workspace_bytes"];
   say("\n{}. Weights: {}. Workspace: {}.", counted(kernels.size(), "kernel"),
       byte_text(plan["weight_bytes"].number()),

@@ -1,7 +1,5 @@
 #include "interpreter.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,20 +8,13 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/process.h"
 #include "console.h"
 
 namespace onefold::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::vector<char*> words_of(std::vector<std::string>& command) {
-  std::vector<char*> words;
-  words.reserve(command.size() + 1);
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
-  return words;
-}
 
 // pip puts the command beside its interpreter. In a checkout the command is build/bin/onefold.
 std::vector<std::string> interpreters() {
@@ -37,18 +28,9 @@ std::vector<std::string> interpreters() {
 }  // namespace
 
 bool succeeds(std::vector<std::string> command, const std::string& log, bool quiet) {
-  const std::vector<char*> words = words_of(command);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  if (quiet) posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  pid_t child = 0;
-  const int failure = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  int status = 0;
-  if (failure != 0 || waitpid(child, &status, 0) != child) return false;
-  if (WIFSIGNALED(status) && !quiet)
-    remark(fmt::format("error: Python was ended by signal {}", WTERMSIG(status)));
+  const std::optional<int> status = run_program(std::move(command), log, quiet);
+  if (status && WIFSIGNALED(*status) && !quiet)
+    remark(fmt::format("error: Python was ended by signal {}", WTERMSIG(*status)));
   return status == 0;
 }
 

@@ -80,6 +80,11 @@ void add_pass_options(CLI::App& app, driver::Options& options) {
   app.add_option("--quantize", options.quantize, "Compress the weights of matmuls and embedding tables")
       ->check(CLI::IsMember({"int4", "int8"}));
   app.add_flag("--fast-math", options.fast_math, "Cheaper exp, erf, tanh and softmax, within 1e-4");
+  app.add_option("--offload", options.offload,
+                 "Back ends, in order of preference: dnnl, ccompiler, tensorrt, clml")
+      ->type_name("A,B")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   app.add_option("--dump-dir", options.dump_dir, "Write the IR after each stage here")->type_name("DIR");
 }
 

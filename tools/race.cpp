@@ -1,43 +1,13 @@
 #include "race.h"
 
-#include <cerrno>
-#include <cstdlib>
-#include <filesystem>
-
 #include "base/error.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "console.h"
 #include "interpreter.h"
 #include "tensor_files.h"
 
 namespace onefold::cli {
-namespace {
-
-namespace fs = std::filesystem;
-
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    const char* const parent = std::getenv("TMPDIR");
-    path_ = fmt::format("{}/onefold-XXXXXX", parent != nullptr && *parent != '\0' ? parent : "/tmp");
-    if (mkdtemp(path_.data()) == nullptr) {
-      throw InvalidInput("cannot make the folder '{}': {}", path_, std::generic_category().message(errno));
-    }
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  std::string file(std::string_view name) const { return fmt::format("{}/{}", path_, name); }
-
- private:
-  std::string path_;
-};
-
-}  // namespace
 
 std::optional<Json> race(const Arguments& arguments, const runtime::Model& model,
                          std::span<const Tensor> inputs) {

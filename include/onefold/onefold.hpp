@@ -285,6 +285,42 @@ class Pass : public detail::Handle {
 
 std::vector<Pass> default_pipeline();
 
+// ---- Back ends
+
+// A row of a back end's table.
+struct Entry {
+  std::string name;  // "backend.something"
+  Pattern pattern;
+  // Checks, each with a name that `explain` shows if it fails: "equal shapes".
+  std::vector<std::pair<std::string, std::function<bool(const Match&)>>> needs = {};
+};
+
+// Takes parts of a graph, and runs them: see docs/offload.md.
+struct Backend {
+  // What is saved with the model for one region.
+  struct Code {
+    std::string bytes;
+    std::vector<Tensor> constants = {};
+  };
+  // From a region's inputs, which are valid during the call, to its results. One thread at a time calls it.
+  using Runner = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
+
+  std::string name;
+  // What it takes: the nodes of these operators, or else the matches of a table, in which earlier entries
+  // win.
+  std::vector<std::string> operators = {};
+  std::vector<Entry> table = {};
+  std::function<Code(const Module& region)> compile;  // The region is "main".
+  std::function<Runner(const Code&)> load;
+  // What this machine lacks to run it, in a sentence; empty if nothing.
+  std::function<std::string()> missing = {};
+};
+
+// For the whole process. It takes the place of an earlier one of yours with the same name.
+void register_backend(const Backend& backend);
+// The names of those that can compile and run on this machine.
+std::vector<std::string> available_backends();
+
 // ---- Compiling and running
 
 // As the command's options: see docs/reference.md.
@@ -298,7 +334,8 @@ struct Options {
   std::string precision = "f32";  // Or "bf16x3" or "bf16".
   std::string quantize = {};      // Or "int4" or "int8".
   bool fast_math = false;
-  std::optional<int64_t> seed;                     // Makes random operators repeat.
+  std::optional<int64_t> seed;  // Makes random operators repeat.
+  std::vector<std::string> offload = {};
   std::optional<std::vector<Pass>> pipeline = {};  // In place of the default one.
   int threads = 0;                                 // 0 for all the CPUs that the process may use.
   bool cache = true;                               // Only a file with the default pipeline is ever cached.

@@ -33,9 +33,11 @@ WithoutGil::~WithoutGil() {
 
 WithGil::WithGil() : state_(waiting_if_exiting([] { return PyGILState_Ensure(); })) {}
 
+std::shared_ptr<PyObject> keep(nb::object object) { return {object.release().ptr(), drop}; }
+
 Callback::Callback(nb::handle function) {
   if (PyCallable_Check(function.ptr()) == 0) fail_type("a function", function);
-  weak_.reset(nb::weakref(function).release().ptr(), drop);
+  weak_ = keep(nb::weakref(function));
 }
 
 nb::object Callback::invoke(nb::handle arguments) const {

@@ -32,6 +32,9 @@ class WithGil {
   PyGILState_STATE state_{};
 };
 
+// A strong reference that may be copied and dropped without the GIL.
+std::shared_ptr<PyObject> keep(nb::object object);
+
 // A Python function, which may be copied, called and dropped without the GIL. It is held weakly, since the
 // garbage collector cannot see a cycle that passes through C++: the Python side keeps it alive.
 class Callback {

@@ -37,5 +37,6 @@ void define_operators(nb::module_& module);
 void define_passes(nb::module_& module);
 void define_patterns(nb::module_& module);
 void define_loops(nb::module_& module);
+void define_offload(nb::module_& module);
 
 }  // namespace onefold::python

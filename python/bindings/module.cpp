@@ -69,6 +69,7 @@ driver::Options to_options(const nb::dict& given) {
   options.quantize = from_text(given["quantize"]);
   options.fast_math = nb::cast<bool>(given["fast_math"]);
   if (!given["seed"].is_none()) options.seed = nb::cast<int64_t>(given["seed"]);
+  options.offload = from_python<std::vector<std::string>>(given["offload"]);
   options.dump_dir = from_text(given["dump_dir"]);
   return options;
 }
@@ -302,6 +303,7 @@ void define(nb::module_& module) {
   define_passes(ir);
   define_patterns(ir);
   define_loops(ir);
+  define_offload(ir);
 }
 
 }  // namespace

@@ -35,11 +35,22 @@ Pattern where(const Pattern& given, const Callback& test) {
   return given.where([test](const Value& node) { return test.call<bool>(node); });
 }
 
-Entry make_entry(std::string name, const Pattern& given, const std::optional<Callback>& check) {
+Entry make_entry(std::string name, const Pattern& given, const std::optional<Callback>& check,
+                 const std::vector<std::string>& needs, const std::vector<Callback>& tests) {
   if (name.empty()) throw InvalidInput("a pattern's entry needs a name");
   Entry entry{std::move(name), given};
-  if (check) entry.check = [test = *check](const Match& match) { return test.call<bool>(match); };
+  const auto as_check = [](const Callback& test) {
+    return [test](const Match& match) { return test.call<bool>(match); };
+  };
+  if (check) entry.check = as_check(*check);
+  for (size_t i = 0; i < needs.size(); ++i) entry.requirements.push_back({needs[i], as_check(tests.at(i))});
   return entry;
+}
+
+nb::object describe_entry(const Entry& entry) {
+  std::vector<std::string> needs;
+  for (const pattern::Requirement& requirement : entry.requirements) needs.push_back(requirement.what);
+  return tuple_of(entry.name, entry.pattern, needs);
 }
 
 graph::Module rewrite(const Pattern& given, const Callback& callback, graph::Module module, bool repeat) {
@@ -77,7 +88,7 @@ void define_patterns(nb::module_& module) {
   def(module, "rewrite", rewrite);
 
   def(module, "make_entry", make_entry);
-  def(module, "describe_entry", +[](const Entry& entry) { return tuple_of(entry.name, entry.pattern); });
+  def(module, "describe_entry", describe_entry);
   def(module, "register_patterns", pattern::register_patterns);
   def(
       module, "registered_patterns",

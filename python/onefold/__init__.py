@@ -8,7 +8,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import _core, ir, loops, ops, passes, pattern
+from . import _core, ir, loops, offload, ops, passes, pattern
 from ._compile import compile, load
 from ._errors import Error, InternalError, InvalidInput, InvalidModel, Unsupported
 from ._model import Context, Model, Port
@@ -40,6 +40,7 @@ __all__ = [
     "ir",
     "load",
     "loops",
+    "offload",
     "ops",
     "passes",
     "pattern",

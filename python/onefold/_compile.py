@@ -41,6 +41,7 @@ def compile(
     quantize: str | None = None,
     fast_math: bool = False,
     seed: int | None = None,
+    offload: str | Iterable[str] = (),
     threads: int | None = None,
     pipeline: Iterable[Pass | str] | Pass | None = None,
     cache: bool = True,
@@ -68,11 +69,12 @@ def compile(
             matmuls round their activations to int8.
         fast_math: Cheaper exp, erf, tanh and softmax, each within 1e-4.
         seed: Makes random operators give the same values in each run.
+        offload: Back ends, in order of preference, such as ["dnnl"]: see `onefold.offload`.
         threads: How many threads run the model. By default, the CPUs that the process may use.
         pipeline: Passes to run in place of `passes.default_pipeline()`. What they leave unfused gets a kernel
             for each operator.
         cache: Whether to read and write the disk cache. It is not used for a module, nor where a pipeline, an
-            instrument or an operator of yours takes part.
+            instrument, an operator or a back end of yours takes part.
         dump_dir: A folder for the IR after each stage.
     """
     options = core_options(locals())
@@ -112,6 +114,7 @@ def core_options(arguments: Mapping[str, Any]) -> dict[str, object]:
         "quantize": "" if given.quantize is None else given.quantize,
         "fast_math": bool(given.fast_math),
         "seed": None if given.seed is None else integer("seed", given.seed, most=2**63 - 1),
+        "offload": as_names(given.offload, "offload"),
         "dump_dir": "" if given.dump_dir is None else os.fsdecode(given.dump_dir),
         "pipeline": steps,
         "context": context._for_core(),

@@ -8,12 +8,14 @@
 #include "base/tensor.h"
 #include "driver/options.h"
 #include "graph/function.h"
+#include "pattern/pattern.h"
 
 namespace onefold::inner {
 using onefold::DType;
 using onefold::Error;
 using onefold::InvalidInput;
 using onefold::InvalidModel;
+using onefold::kLastDType;
 using onefold::Tensor;
 using onefold::Unsupported;
 }  // namespace onefold::inner
@@ -83,6 +85,7 @@ inner::DType inner_dtype(DType dtype);
 inline DType public_dtype(inner::DType dtype) { return static_cast<DType>(dtype); }
 // Copies it if it is not aligned.
 Tensor public_tensor(const inner::Tensor& tensor);
+Match public_match(const pattern::Match& found);
 driver::Options driver_options(const Options& options);
 
 }  // namespace onefold::inline v1

@@ -49,6 +49,7 @@ driver::Options driver_options(const Options& options) {
           .quantize = options.quantize,
           .fast_math = options.fast_math,
           .seed = options.seed,
+          .offload = options.offload,
           .dump_dir = options.dump_dir};
 }
 

@@ -46,13 +46,13 @@ const graph::Function& function_in(const Module& module, const std::string& name
   return *functions.at(name);
 }
 
+}  // namespace
+
 Match public_match(const pattern::Match& found) {
   Match match{wrap<Value>(found.root()), {}};
   for (const auto& [name, node] : found.captures()) match.captures.emplace(name, wrap<Value>(node));
   return match;
 }
-
-}  // namespace
 
 Module::Module(const std::vector<Value>& inputs, const std::vector<std::pair<std::string, Value>>& outputs)
     : Handle(guarded([&] { return hold(model_of(inputs, outputs)); })) {}

@@ -9,6 +9,7 @@
 #include "driver/procedures.h"
 #include "driver/size_table.h"
 #include "fusion/fuse_ops.h"
+#include "graph/external.h"
 #include "graph/ports.h"
 #include "graph/sizes.h"
 #include "graph/structure.h"
@@ -185,9 +186,13 @@ class StageAssembler {
         if (const auto found = numbers.find(buffer.get()); found != numbers.end())
           lifetimes[found->second].last = time;
       }
-      if (places_.contains(launch.result.get())) continue;
-      numbers[launch.result.get()] = lifetimes.size();
-      lifetimes.push_back({bytes_of(launch.result), time, time});
+      const auto place = [&](const Value& result) {
+        if (places_.contains(result.get())) return;
+        numbers[result.get()] = lifetimes.size();
+        lifetimes.push_back({bytes_of(result), time, time});
+      };
+      place(launch.result);
+      std::ranges::for_each(launch.further_results, place);
     }
     const plan::Arena arena = plan::plan_arena(lifetimes);
     std::vector<SizeId> starts{sizes_.add(0)};
@@ -206,18 +211,51 @@ class StageAssembler {
     return found != places_.end() ? found->second : BufferRef{Space::kWeights, weights_.offset_of(buffer)};
   }
 
-  void add_launch(const kernels::Launch& launch) {
-    const loop::Function& function = launch.kernel.function;
-    runtime::Launch step{.name = launch_name(first_launch_ + stage_.launches.size(), launch.group),
-                         .tasks = sizes_.add(function.task_count()),
-                         .flops = sizes_.add(launch.kernel.flops),
-                         .index_error = index_error(launch.group)};
+  uint64_t add_region(const graph::Function& external) {
+    runtime::Program& program = assembly_.program;
+    const auto [entry, is_new] = assembly_.region_numbers.try_emplace(&external, program.regions.size());
+    if (!is_new) return entry->second;
+    graph::ExternalCode code = graph::external_code(external);
+    runtime::Region region{external.attrs.get<std::string>(graph::kSymbolKey),
+                           add_backend(program, external.attrs.get<std::string>(graph::kBackendKey)),
+                           std::move(code.code)};
+    for (const Tensor& constant : code.constants)
+      region.constants.push_back(
+          {constant.dtype(), constant.shape(), weights_.offset_of(graph::constant(constant))});
+    program.regions.push_back(std::move(region));
+    return entry->second;
+  }
+
+  void add_external_call(const kernels::Launch& launch, const graph::Function& external) {
+    runtime::Launch step{.name = external.attrs.get<std::string>(graph::kSymbolKey),
+                         .tasks = sizes_.add(1),
+                         .flops = sizes_.add(0),
+                         .region = add_region(external)};
+    add_buffers(launch, step);
+    for (const Value& param : external.params) step.inputs.push_back(port("", param->type, {}));
+    step.outputs.push_back(port("", launch.result->type, {}));
+    for (const Value& result : launch.further_results) step.outputs.push_back(port("", result->type, {}));
+    for (const sym::Expr& size : graph::external_sizes(external)) step.sizes.push_back(sizes_.add(size));
+    stage_.launches.push_back(std::move(step));
+  }
+
+  void add_buffers(const kernels::Launch& launch, runtime::Launch& step) {
     sym::Expr bytes;
     for (const Value& buffer : launch.kernel.buffers) {
       step.buffers.push_back(place_of(buffer));
       bytes = bytes + bytes_of(buffer);
     }
     step.bytes = sizes_.add(bytes);
+  }
+
+  void add_launch(const kernels::Launch& launch) {
+    if (const graph::Function* external = external_of(launch)) return add_external_call(launch, *external);
+    const loop::Function& function = launch.kernel.function;
+    runtime::Launch step{.name = launch_name(first_launch_ + stage_.launches.size(), launch.group),
+                         .tasks = sizes_.add(function.task_count()),
+                         .flops = sizes_.add(launch.kernel.flops),
+                         .index_error = index_error(launch.group)};
+    add_buffers(launch, step);
     for (const sym::Expr& symbol : function.symbols) step.sizes.push_back(sizes_.add(symbol));
     stage_.scratch_bytes = sizes_.combine(Op::kMax, stage_.scratch_bytes, sizes_.add(function.scratch_bytes));
     stage_.launches.push_back(std::move(step));
@@ -234,6 +272,17 @@ class StageAssembler {
 }  // namespace
 
 sym::Expr bytes_of(const Value& tensor) { return sym::product(tensor->shape()) * byte_size(tensor->dtype()); }
+
+const graph::Function* external_of(const kernels::Launch& launch) {
+  return launch.group ? graph::external_callee(*launch.group) : nullptr;
+}
+
+uint64_t add_backend(runtime::Program& program, const std::string& name) {
+  const auto position =
+      static_cast<uint64_t>(std::ranges::find(program.backends, name) - program.backends.begin());
+  if (position == program.backends.size()) program.backends.push_back(name);
+  return position;
+}
 
 Assembly assemble(const graph::Module& module, const Lower& lower) {
   const graph::FunctionPtr& main = module.main();

@@ -24,11 +24,16 @@ struct Assembly {
   std::vector<Weight> weights;
   std::vector<LoweredStage> stages;  // Their launches, end to end, are runtime::all_launches().
   sym::Expr workspace_bytes;         // Of all stages together.
+  std::map<const graph::Function*, uint64_t> region_numbers;
 };
 
 using Lower = std::function<kernels::Lowered(const graph::Function&)>;
 Assembly assemble(const graph::Module& module, const Lower& lower);
 
 sym::Expr bytes_of(const graph::Value& tensor);
+// Null unless the launch is an external call.
+const graph::Function* external_of(const kernels::Launch& launch);
+// Gives its position among the program's back ends.
+uint64_t add_backend(runtime::Program& program, const std::string& name);
 
 }  // namespace onefold::driver

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 #include <span>
 
 #include "base/error.h"
@@ -11,6 +12,7 @@
 #include "base/integer.h"
 #include "driver/compile.h"
 #include "driver/source.h"
+#include "offload/backend.h"
 #include "ops/registry.h"
 #include "runtime/digest.h"
 
@@ -55,16 +57,30 @@ std::string_view build_id() {
   return id;
 }
 
+bool spells(std::string_view model, std::string_view text) {
+  return memmem(model.data(), model.size(), text.data(), text.size()) != nullptr;
+}
+
 // What a user's operator means is in no file that could be hashed. Every format spells out an operator's
 // name, or in ONNX its domain and its type. A false alarm costs a compile.
 bool may_use_user_op(std::string_view model) {
-  const auto spells = [&](std::string_view text) {
-    return memmem(model.data(), model.size(), text.data(), text.size()) != nullptr;
-  };
   return std::ranges::any_of(ops::all_ops(), [&](const graph::Op* op) {
     const size_t dot = op->name.rfind('.');
-    return ops::is_user_op(*op) && spells(op->name.substr(0, dot)) && spells(op->name.substr(dot + 1));
+    return ops::is_user_op(*op) && spells(model, op->name.substr(0, dot)) &&
+           spells(model, op->name.substr(dot + 1));
   });
+}
+
+// Likewise for a user's back end, or one that asks its device.
+bool names_uncacheable_backend(std::string_view text) {
+  return std::ranges::any_of(offload::all_backends(), [&](const offload::BackendPtr& backend) {
+    return !backend->cacheable && spells(text, backend->name);
+  });
+}
+
+bool may_use_uncacheable_backend(const Options& options) {
+  return std::ranges::any_of(options.offload, names_uncacheable_backend) ||
+         std::ranges::any_of(std::views::values(options.config), names_uncacheable_backend);
 }
 
 // Each part goes in with its length, so that no two lists of parts give the same text.
@@ -97,6 +113,8 @@ class KeyText {
 
 std::optional<std::string> cache_key(const onnx::Source& source, const Options& options) {
   if (may_use_user_op(source.bytes.view())) return std::nullopt;
+  // Only a text can hold regions and placements.
+  if (is_text(source) && names_uncacheable_backend(source.bytes.view())) return std::nullopt;
   KeyText text;
   text.add_content(source.bytes);
   try {
@@ -111,13 +129,13 @@ std::optional<std::string> cache_key(const onnx::Source& source, const Options& 
 
 std::optional<std::string> cache_key(std::string_view identity, const Options& options) {
   const std::string_view compiler = build_id();
-  if (compiler.empty()) return std::nullopt;
+  if (compiler.empty() || may_use_uncacheable_backend(options)) return std::nullopt;
   KeyText text;
   text.add(compiler);
 
   // This stops compiling when Options gains a field, so that none is left out of the key.
   const auto& [dims, shapes, outputs, override_initializers, state, opt_level, config, disabled_passes,
-               target, precision, quantize, fast_math, seed, dump_dir] = options;
+               target, precision, quantize, fast_math, seed, offload, dump_dir] = options;
   text.add(dims);
   text.add(shapes);
   text.add(outputs);
@@ -131,6 +149,7 @@ std::optional<std::string> cache_key(std::string_view identity, const Options& o
   text.add(quantize);
   text.add(int64_t{fast_math});
   text.add(seed ? std::to_string(*seed) : "");
+  text.add(offload);
   text.add(resolve_target(target).fingerprint());
   text.add(identity);
   return text.key();

@@ -15,6 +15,7 @@
 #include "driver/state.h"
 #include "fusion/loop_functions.h"
 #include "graph/ports.h"
+#include "offload/passes.h"
 #include "ops/fold.h"
 #include "ops/random.h"
 #include "runtime/fold.h"
@@ -38,6 +39,11 @@ void require_entry(const graph::Module& module) {
   }
 }
 
+bool has_pass(const std::vector<passes::Pass>& pipeline, const std::string& name) {
+  return std::ranges::any_of(
+      pipeline, [&](const passes::Pass& pass) { return pass.name == name || has_pass(pass.steps, name); });
+}
+
 graph::Module optimise(const graph::Module& module, const Options& options, const Steering& steering,
                        Dump& dump) {
   passes::Context context = pass_context(options);
@@ -47,8 +53,10 @@ graph::Module optimise(const graph::Module& module, const Options& options, cons
                              steering.instruments.end());
   std::vector<passes::Pass> known = all_passes();
   known.insert(known.end(), steering.known.begin(), steering.known.end());
-  const graph::Module result =
-      passes::run_pipeline(steering.pipeline.value_or(default_pipeline()), module, context, std::move(known));
+  std::vector<passes::Pass> pipeline = steering.pipeline.value_or(default_pipeline());
+  if (!options.offload.empty() && !has_pass(pipeline, offload::kOffloadPass))
+    pipeline.insert(pipeline.begin(), find_pass(offload::kOffloadPass));
+  const graph::Module result = passes::run_pipeline(pipeline, module, context, std::move(known));
   require_entry(result);
   return fusion::bind_loop_calls(steering.pipeline ? finish(result, std::move(context)) : result);
 }
@@ -56,10 +64,13 @@ graph::Module optimise(const graph::Module& module, const Options& options, cons
 // Launches with the same loops, such as a transformer's layers, share one piece of code.
 void add_code(Assembly& assembly, const target::Target& target, Dump& dump) {
   runtime::Program& program = assembly.program;
-  const std::vector<runtime::Launch*> launches = all_launches(program);
+  std::vector<runtime::Launch*> launches = all_launches(program);
+  std::erase_if(launches, [](const runtime::Launch* launch) { return launch->region != runtime::kNoRegion; });
   std::vector<const loop::Function*> kernels;
   for (const LoweredStage& stage : assembly.stages) {
-    for (const kernels::Launch& launch : stage.lowered.launches) kernels.push_back(&launch.kernel.function);
+    for (const kernels::Launch& launch : stage.lowered.launches) {
+      if (external_of(launch) == nullptr) kernels.push_back(&launch.kernel.function);
+    }
   }
   std::unordered_map<std::string, size_t> numbers;
   std::vector<size_t> first_users;
@@ -116,6 +127,7 @@ target::Target target_of(const Options& options) {
 Bytes compile(const graph::Module& module, const Options& options, const Steering& steering) {
   const target::Target target = target_of(options);
   Dump dump(options.dump_dir);
+  const pattern::DeclineLog log;
   const graph::Module fused =
       optimise(options.seed ? ops::with_seed(module, *options.seed) : module, options, steering, dump);
   const std::vector<kernels::StatePair> state = find_state(fused, options.state);
@@ -126,9 +138,10 @@ Bytes compile(const graph::Module& module, const Options& options, const Steerin
   if (steering.on_assembly) steering.on_assembly(assembly);
   runtime::Program& program = assembly.program;
   add_code(assembly, target, dump);
+  for (const std::string& backend : options.offload) add_backend(program, backend);
   program.target = target.name;
   program.options_json = options_json(options);
-  program.explain_json = explain_json(assembly);
+  program.explain_json = explain_json(assembly, log.declines());
   return runtime::write_fold(program, [&](std::byte* start) { write_weights(assembly, start); });
 }
 

@@ -8,6 +8,7 @@
 
 #include "fusion/boundary.h"
 #include "fusion/fuse_ops.h"
+#include "graph/external.h"
 #include "graph/structure.h"
 
 namespace onefold::driver {
@@ -20,10 +21,12 @@ using Json = nlohmann::ordered_json;
 std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 std::vector<std::string> operator_names(const Value& group) {
-  const graph::Function* callee = group ? fusion::group_of(group) : nullptr;
-  if (callee == nullptr) return {"copy"};
+  if (group == nullptr || fusion::group_of(group) == nullptr) return {"copy"};
   std::vector<std::string> names;
-  for (const Value& node : callee->nodes) {
+  const bool is_region = graph::external_callee(*group) != nullptr;
+  const graph::FunctionPtr flat = graph::inline_composites(group->attrs.get<graph::FunctionPtr>("callee"));
+  for (const Value& node : flat->nodes) {
+    if (is_region && (node->is(graph::kTuple) || node->is(graph::kProject))) continue;
     if (!node->is(graph::kConstant)) names.emplace_back(node->op->name);
   }
   return names;
@@ -46,14 +49,26 @@ void add_kernels(const LoweredStage& stage, std::span<const runtime::Launch* con
 
   for (size_t i = 0; i < lowered.launches.size(); ++i) {
     const kernels::Launch& launch = lowered.launches[i];
+    const graph::Function* external = external_of(launch);
     kernels.push_back({{"name", launches[i]->name},
-                       {"backend", "cpu"},
+                       {"backend", external ? external->attrs.get<std::string>(graph::kBackendKey) : "cpu"},
                        {"nodes", launch.group ? launch.group->origin : graph::Origin()},
                        {"ops", operator_names(launch.group)},
-                       {"result", launch.result->type.str()},
+                       {"result", (external ? launch.group : launch.result)->type.str()},
                        {"schedule", launch.kernel.schedule},
                        {"not_fused", reasons[launch.group.get()]}});
   }
+}
+
+Json declines_json(const std::vector<pattern::Decline>& declines) {
+  Json list = Json::array();
+  for (const pattern::Decline& decline : declines) {
+    list.push_back({{"nodes", decline.nodes},
+                    {"op", decline.op},
+                    {"entry", decline.entry},
+                    {"needs", decline.needs.empty() ? Json() : Json(decline.needs)}});
+  }
+  return list;
 }
 
 }  // namespace
@@ -65,6 +80,7 @@ std::string options_json(const Options& options) {
                   {"quantize", options.quantize},
                   {"fast_math", options.fast_math},
                   {"seed", options.seed ? Json(*options.seed) : Json()},
+                  {"offload", options.offload},
                   {"dims", options.dims},
                   {"shapes", options.shapes},
                   {"outputs", options.outputs},
@@ -74,13 +90,14 @@ std::string options_json(const Options& options) {
                   {"disabled_passes", options.disabled_passes}});
 }
 
-std::string explain_json(const Assembly& assembly) {
+std::string explain_json(const Assembly& assembly, const std::vector<pattern::Decline>& declines) {
   const std::vector<const runtime::Launch*> launches = all_launches(assembly.program);
   Json kernels = Json::array();
   for (const LoweredStage& stage : assembly.stages)
     add_kernels(stage, std::span(launches).subspan(kernels.size()), kernels);
   const bool is_symbolic = !assembly.program.symbols.empty() || !assembly.workspace_bytes.is_constant();
   return text_of({{"kernels", kernels},
+                  {"declined", declines_json(declines)},
                   {"workspace_bytes", is_symbolic ? Json() : Json(assembly.workspace_bytes.offset())},
                   {"workspace", assembly.workspace_bytes.str()},
                   {"weight_bytes", assembly.program.weight_bytes}});

@@ -22,10 +22,11 @@ struct Options {
   std::vector<std::string> disabled_passes;
   std::string target = "host";
   std::string precision = "f32";
-  std::string quantize;         // Empty, "int4" or "int8". Requires QuantizeWeights.
-  bool fast_math = false;       // Requires FastMathTransform.
-  std::optional<int64_t> seed;  // For the random operators that have none of their own.
-  std::string dump_dir;         // Empty for no dumps.
+  std::string quantize;              // Empty, "int4" or "int8". Requires QuantizeWeights.
+  bool fast_math = false;            // Requires FastMathTransform.
+  std::optional<int64_t> seed;       // For the random operators that have none of their own.
+  std::vector<std::string> offload;  // Back ends, in order of preference.
+  std::string dump_dir;              // Empty for no dumps.
 
   bool chooses_ports() const { return !outputs.empty() || !override_initializers.empty(); }
   bool operator==(const Options& other) const = default;

@@ -2,6 +2,9 @@
 
 #include "base/error.h"
 #include "driver/compile.h"
+#include "offload/clml/clml.h"
+#include "offload/devices.h"
+#include "offload/passes.h"
 #include "passes/standard.h"
 
 namespace onefold::driver {
@@ -61,6 +64,20 @@ const std::vector<passes::Pass>& all_passes() {
       described(passes::fuse_dequantize_matmul(), "Makes a matmul decode its weights as it reads them"),
       described(passes::fuse_ops_by_pattern(),
                 "Makes each match of a registered pattern a composite function"),
+      described(offload::merge_composite_functions(),
+                "Merges neighbouring composites of one back end into regions"),
+      described(offload::annotate_target(), "Marks the nodes that a back end is to have, by their operators"),
+      described(offload::partition_graph(), "Makes regions of the marked nodes"),
+      described(offload::rewrite_annotated_ops(),
+                "Gives each value a device, with explicit copies at the borders"),
+      described(offload::run_codegen(), "Hands each region to its back end, and leaves an external call"),
+      described(offload::offload(), "Runs the pipeline of each back end that was asked for"),
+      described(offload::clml::append_reshape_to_bn(),
+                "Follows each batch norm with a reshape to its input's shape"),
+      described(offload::clml::offload(),
+                "Hands convolutions, pools and their neighbours to the back end clml"),
+      described(offload::clml::offload_for_llm(),
+                "For an Adreno with SDK 5, hands each quantized matmul to clml"),
       described(passes::fuse_ops(), "Groups operators into primitive functions, one for each kernel"),
       described(passes::defuse_ops(), "Puts the operators of each primitive function back in its place"),
       described(passes::legalize_ops(), "Makes each operator a call of a loop function"),
@@ -90,6 +107,10 @@ std::vector<passes::Pass> default_pipeline() {
       find_pass("EliminateCommonSubexpr"),
       find_pass("SimplifyExpr"),
       find_pass("RaiseOperators"),
+      // Regions and placements that the model has already, and then what the back ends take of the rest.
+      find_pass("RewriteAnnotatedOps"),
+      find_pass("RunCodegen"),
+      find_pass("Offload"),
       find_pass("FoldBatchnormToConv2D"),
       find_pass("SimplifyInference"),
       find_pass("AlterOpLayout"),
@@ -115,6 +136,11 @@ passes::Context pass_context(const Options& options) {
       throw InvalidInput("quantize must be int4 or int8, not '{}'", options.quantize);
     required.emplace_back("QuantizeWeights");
     config.emplace("QuantizeWeights.bits", int64_t{options.quantize == "int4" ? 4 : 8});
+  }
+  for (const std::string& name : options.offload) offload::find_backend(name);
+  if (!options.offload.empty()) {
+    config[offload::kBackendsKey] = offload::joined(options.offload);
+    required.emplace_back(offload::kOffloadPass);
   }
   return {.opt_level = options.opt_level,
           .target = target_of(options),

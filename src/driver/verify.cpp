@@ -10,6 +10,7 @@
 #include "graph/structure.h"
 #include "ops/random.h"
 #include "ops/reference.h"
+#include "ops/rules.h"
 #include "runtime/model.h"
 #include "runtime/port_values.h"
 #include "runtime/sizes.h"
@@ -26,6 +27,17 @@ double bound_for(const Options& options) {
   return options.fast_math || options.precision != "f32" ? 1e-3 : 1e-4;
 }
 
+// The graph that one of a launch's results should equal. A buffer may hold a reshape of an argument.
+Value meaning_of(const kernels::Launch& launch, size_t result) {
+  const graph::Function* external = external_of(launch);
+  if (external == nullptr) return launch.result;
+  graph::Values arguments;
+  for (const Value& param : external->params)
+    arguments.push_back(ops::reshaped(launch.kernel.buffers[arguments.size()], param->shape()));
+  const Value call = graph::with_inputs(launch.group, std::move(arguments));
+  return call->type.is_tensor() ? call : graph::project(call, static_cast<int64_t>(result));
+}
+
 // Compares each launch of a run with the graph that it was generated from, until one differs.
 class KernelJudge {
  public:
@@ -38,23 +50,23 @@ class KernelJudge {
     const kernels::Launch& launch = stage.lowered.launches[run.position];
     if (run.position == 0) begin(run.stage, run.sizes, *stage.function);
     const graph::Values& buffers = launch.kernel.buffers;
-    Tensor result = blank(launch.result);
+    graph::Values results{launch.result};
+    std::ranges::copy(launch.further_results, std::back_inserter(results));
+    values_[launch.result.get()] = blank(launch.result);
     for (size_t i = 0; i < buffers.size(); ++i) {
       const auto space = run.stage.launches[run.position].buffers[i].space;
-      if (buffers[i] == launch.result) {
-        result = contents(buffers[i], run.buffers[i]);
-      } else if (space == runtime::BufferRef::Space::kInput) {
+      if (space == runtime::BufferRef::Space::kInput || std::ranges::count(results, buffers[i]) > 0)
         values_[buffers[i].get()] = contents(buffers[i], run.buffers[i]);
-      }
     }
     ++verdict.launches;
-    if (const std::optional<std::string> fault = fault_in(launch.result, result)) {
+    for (size_t i = 0; i < results.size() && !verdict.first_kernel; ++i) {
+      const std::optional<std::string> fault = fault_in(meaning_of(launch, i), values_.at(results[i].get()));
+      if (!fault) continue;
       const std::string& name = run.stage.launches[run.position].name;
       verdict.first_kernel = {name, fmt::format("the result of kernel {} {}", name, *fault),
                               launch.group ? launch.group->origin : graph::Origin()};
     }
-    stored_.push_back(launch.result);
-    values_[launch.result.get()] = std::move(result);
+    std::ranges::copy(results, std::back_inserter(stored_));
   }
 
  private:

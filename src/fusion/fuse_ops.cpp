@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "fusion/boundary.h"
 #include "fusion/rules.h"
+#include "graph/external.h"
 #include "graph/structure.h"
 #include "ops/annotation.h"
 #include "ops/host.h"
@@ -22,6 +23,7 @@ using graph::Values;
 FunctionPtr inline_calls(const FunctionPtr& function, bool of_groups) {
   return graph::transform(function, [&](const Value&, const Value& node) {
     if (!node->is(graph::kCall) || (group_of(node) != nullptr) != of_groups) return node;
+    if (graph::external_callee(*node) != nullptr) return node;
     return graph::inline_call(*inline_calls(node->attrs.get<FunctionPtr>("callee"), of_groups), node->inputs);
   });
 }

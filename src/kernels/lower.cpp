@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "graph/external.h"
 #include "graph/structure.h"
 #include "kernels/append.h"
 #include "kernels/attention.h"
@@ -99,6 +100,7 @@ class Lowering {
   Value lower_node(const Value& node, Values inputs) {
     group_ = node;
     stored_ = in_memory(tensors_in(graph::tuple(inputs)));
+    if (graph::external_callee(*node) != nullptr) return lower_external(node->type);
     if (is_scheduled(*node))
       return lower_scheduled(*node, inputs, target_, std::bind_front(&Lowering::add_launch, this));
     const Value expanded =
@@ -148,6 +150,19 @@ class Lowering {
       if (contents_.contains(value)) value = Value(value->inputs[0]);
     }
     return values;
+  }
+
+  Value lower_external(const graph::Type& type) {
+    Kernel kernel;
+    for (const Value& input : stored_) kernel.buffers.push_back(storage_of(input));
+    Values results;
+    for (const graph::Type& field : type.is_tensor() ? std::vector{type} : type.fields) {
+      kernel.buffers.push_back(results.emplace_back(graph::parameter("result", field)));
+      unclaimed_.insert(results.back().get());
+    }
+    result_.launches.push_back(
+        {std::move(kernel), results.at(0), group_, {results.begin() + 1, results.end()}});
+    return type.is_tensor() ? results[0] : graph::tuple(results);
   }
 
   Value storage_of(const Value& node) const {

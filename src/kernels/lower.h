@@ -12,6 +12,8 @@ struct Launch {
   Kernel kernel;
   graph::Value result;  // The one buffer that it writes.
   graph::Value group;   // The call that it comes from; null for a copy into an output.
+  // An external call has no loops, and may write these too. Its buffers are its inputs and then its results.
+  graph::Values further_results;
 };
 
 // Each buffer of a launch is a parameter, the result of a launch, or else a constant graph.

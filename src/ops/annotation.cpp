@@ -33,6 +33,10 @@ const graph::Op kOnDevice{.name = "on_device",
                           .expand = expand_on_device,
                           .signature = "x; device: string",
                           .summary = "x itself, which is to lie on this device."};
+const graph::Op kDeviceCopy{.name = "device_copy",
+                            .expand = expand_on_device,
+                            .signature = "x; source: string, device: string",
+                            .summary = "x, which lies on `source`, copied to `device`."};
 const graph::Op kRegionBegin{.name = "region_begin",
                              .expand = expand_region,
                              .signature = "x; backend: string",
@@ -44,6 +48,11 @@ const graph::Op kRegionEnd{.name = "region_end",
 
 graph::Value on_device(graph::Value x, std::string device) {
   return graph::make(kOnDevice, {std::move(x)}, {{"device", std::move(device)}});
+}
+
+graph::Value device_copy(graph::Value x, std::string source, std::string device) {
+  return graph::make(kDeviceCopy, {std::move(x)},
+                     {{"device", std::move(device)}, {"source", std::move(source)}});
 }
 
 graph::Value region_begin(graph::Value x, std::string backend) {
@@ -65,8 +74,8 @@ graph::Value in_storage(graph::Value x, Ints storage, std::string device) {
 }
 
 bool is_annotation(const graph::Node& node) {
-  return node.is(kInStorage) || node.is(kStopFusion) || node.is(kOnDevice) || node.is(kRegionBegin) ||
-         node.is(kRegionEnd);
+  return node.is(kInStorage) || node.is(kStopFusion) || node.is(kOnDevice) || node.is(kDeviceCopy) ||
+         node.is(kRegionBegin) || node.is(kRegionEnd);
 }
 
 }  // namespace onefold::ops

@@ -13,6 +13,10 @@ graph::Value stop_fusion(graph::Value x);
 extern const graph::Op kOnDevice;  // device
 graph::Value on_device(graph::Value x, std::string device);
 
+// x, which lies on one device, on another.
+extern const graph::Op kDeviceCopy;  // source, device
+graph::Value device_copy(graph::Value x, std::string source, std::string device);
+
 // What lies between the begins on its inputs and the ends on its results belongs to this back end.
 extern const graph::Op kRegionBegin;  // backend
 extern const graph::Op kRegionEnd;    // backend

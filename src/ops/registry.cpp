@@ -102,6 +102,7 @@ constexpr auto kBuiltIn = std::to_array<const Op*>({
     &kConv3d,
     &kConv3dTranspose,
     &kDequantize,
+    &kDeviceCopy,
     &kDropout,
     &kFastGelu,
     &kFastSigmoid,

@@ -7,7 +7,9 @@
 
 #include "graph/effects.h"
 #include "graph/structure.h"
+#include "passes/regions.h"
 #include "passes/standard.h"
+#include "pattern/declines.h"
 
 namespace onefold::passes {
 namespace {
@@ -32,11 +34,30 @@ Values without_repeats(const Values& nodes) {
   return distinct;
 }
 
+// With the members of the match.
+using Declined = std::vector<std::pair<pattern::Decline, Values>>;
+
+// Each is told of the last member that no other match took, and an entry speaks once of a node.
+void record_declines(const graph::Function& function, const Declined& declined,
+                     const std::unordered_set<Value>& taken) {
+  std::unordered_map<Value, std::vector<pattern::Decline>> by_node;
+  for (auto [decline, members] : declined) {
+    std::erase_if(members, [&](const Value& member) { return taken.contains(member); });
+    if (members.empty()) continue;
+    decline.nodes = members.back()->origin;
+    decline.op = members.back()->op->name;
+    std::vector<pattern::Decline>& earlier = by_node[members.back()];
+    if (earlier.empty() || earlier.back().entry != decline.entry) earlier.push_back(std::move(decline));
+  }
+  for (const Value& node : function.nodes) std::ranges::for_each(by_node[node], pattern::DeclineLog::record);
+}
+
 // Users come before their inputs, so that a pattern with an optional end takes it where it is there.
 Composites find_composites(const graph::Function& function, const pattern::Table& table) {
   const pattern::Uses uses(function);
   Composites found;
   std::unordered_set<Value> taken;
+  Declined declined;
   const auto is_barred = [&](const Value& node) {
     return taken.contains(node) || graph::has_effect(*node) || node->is(graph::kAfter);
   };
@@ -46,22 +67,24 @@ Composites find_composites(const graph::Function& function, const pattern::Table
         Values members = without_repeats(match.calls());
         if (members.empty() || std::ranges::any_of(members, is_barred) || !uses.only_feed(members, root))
           return false;
-        if (entry.check && !entry.check(match)) return false;
+        if (std::optional<pattern::Decline> decline = pattern::objection(entry, match)) {
+          declined.emplace_back(std::move(*decline), std::move(members));
+          return false;
+        }
         taken.insert(members.begin(), members.end());
         found[root] = {&entry, std::move(members)};
         return true;
       });
     }
   }
+  if (!declined.empty()) record_declines(function, declined, taken);
   return found;
 }
 
 class Outliner {
  public:
   Outliner(const pattern::Table& table, const Context& context)
-      : table_(table),
-        bind_constants_(context.setting<bool>("FuseOpsByPattern.bind_constants")),
-        annotate_codegen_(context.setting<bool>("FuseOpsByPattern.annotate_codegen")) {}
+      : table_(table), bind_constants_(context.setting<bool>("FuseOpsByPattern.bind_constants")) {}
 
   FunctionPtr run(const FunctionPtr& function) {
     for (const std::string_view key : {graph::kPrimitiveKey, graph::kCompositeKey, graph::kBackendKey}) {
@@ -96,14 +119,8 @@ class Outliner {
         graph::make_function(params, graph::inline_call(open, params), {{"composite", name}});
 
     const auto scope = graph::OriginScope::of(composite.members);
-    if (annotate_codegen_) callee = region_around(callee, std::string(pattern::backend_of(name)));
     for (Value& argument : arguments) argument = outside.at(argument);
     return graph::call(std::move(callee), std::move(arguments));
-  }
-
-  static FunctionPtr region_around(const FunctionPtr& composite, const std::string& backend) {
-    const Values params = params_for(composite->params);
-    return graph::make_function(params, graph::call(composite, params), {{"backend", backend}});
   }
 
   static Values params_for(const Values& arguments) {
@@ -115,19 +132,36 @@ class Outliner {
 
   const pattern::Table& table_;
   bool bind_constants_;
-  bool annotate_codegen_;
 };
+
+graph::Module with_regions(graph::Module module, const pattern::Table& table) {
+  const auto claim = [&](const FunctionPtr& function) {
+    Claims claims{function};
+    for (const Value& node : function->nodes) {
+      const std::string name = composite_name(*node);
+      if (std::ranges::count(table, name, &pattern::Entry::name) > 0 && can_be_claimed(node))
+        claims.owners[node] = pattern::backend_of(name);
+    }
+    return claims;
+  };
+  return outline_regions(std::move(module), claim, {.merge = false});
+}
 
 }  // namespace
 
 Pass fuse_ops_by_pattern(std::optional<pattern::Table> table, bool bind_constants, bool annotate_codegen) {
-  Pass pass = function_pass(
-      "FuseOpsByPattern", 0, [table = std::move(table)](const FunctionPtr& function, const Context& context) {
-        const pattern::Table entries =
-            table ? *table
-                  : pattern::registered_patterns(context.setting<std::string>("FuseOpsByPattern.prefix"));
-        return Outliner(entries, context).run(function);
-      });
+  Pass pass{.name = "FuseOpsByPattern"};
+  pass.run = [table = std::move(table)](const graph::Module& module, const Context& context) {
+    const pattern::Table entries =
+        table ? *table
+              : pattern::registered_patterns(context.setting<std::string>("FuseOpsByPattern.prefix"));
+    const auto outline = [&](const FunctionPtr& function, const Context&) {
+      return Outliner(entries, context).run(function);
+    };
+    graph::Module result = function_pass("", 0, outline).run(module, context);
+    return context.setting<bool>("FuseOpsByPattern.annotate_codegen") ? with_regions(result, entries)
+                                                                      : result;
+  };
   pass.config = {
       {"FuseOpsByPattern.prefix", std::string(),
        "Without a table, takes the registered patterns that begin so"},

@@ -89,6 +89,7 @@ graph::Module Pass::operator()(const graph::Module& module, Context context) con
 Pass function_pass(std::string name, int level, FunctionRewrite rewrite) {
   auto run = [rewrite = std::move(rewrite)](graph::Module module, const Context& context) {
     for (auto& [key, function] : module.functions) {
+      if (function->attrs.has(graph::kBackendKey)) continue;
       function = graph::rewrite_functions(
           function, [&](const graph::FunctionPtr& each) { return rewrite(each, context); });
     }

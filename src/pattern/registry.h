@@ -10,11 +10,18 @@
 
 namespace onefold::pattern {
 
+// A check with a name, which `explain` shows if it fails.
+struct Requirement {
+  std::string what;  // It follows "needs": "equal shapes".
+  std::function<bool(const Match&)> holds;
+};
+
 struct Entry {
   std::string name;  // "backend.something"
   Pattern pattern;   // Its names are the captures.
   // May turn a match down. Empty to take them all.
   std::function<bool(const Match&)> check;
+  std::vector<Requirement> requirements;  // Each may count on those before it, and `check` on them all.
 };
 
 // Earlier entries win, so a table lists the longest first.

@@ -35,7 +35,8 @@ class Buffers {
     std::vector<size_t>& held = held_[node];
     if (ops::runs_on_host(*node)) {
       for (const Value& input : node->inputs) escape(input);
-    } else if (node->is(graph::kTuple) || node->is(graph::kProject) || ops::is_annotation(*node)) {
+    } else if (node->is(graph::kTuple) || node->is(graph::kProject) ||
+               (ops::is_annotation(*node) && !node->is(ops::kDeviceCopy))) {
       for (const Value& input : node->inputs) std::ranges::copy(held_[input], std::back_inserter(held));
       if (node->is(graph::kProject)) narrow(held, *node);
       for (size_t i = 0; node->is(ops::kOnDevice) && i < held.size(); ++i)
@@ -45,6 +46,7 @@ class Buffers {
         for (const size_t buffer : held_[input]) list[buffer].life.last = time;
       }
       add(node->type, node, time);
+      if (node->is(ops::kDeviceCopy)) devices[node.get()] = node->attrs.get<std::string>("device");
     }
   }
 

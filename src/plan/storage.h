@@ -19,7 +19,7 @@ struct StoragePlan {
 };
 
 // Values on one device share a storage if their lives do not overlap. One that the function returns, or that
-// the host takes, shares with none. A value is on the CPU unless on_device says otherwise.
+// the host takes, shares with none. A value is on the CPU unless on_device or device_copy says otherwise.
 StoragePlan plan_storage(const graph::Function& function);
 
 }  // namespace onefold::plan

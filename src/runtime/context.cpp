@@ -35,8 +35,14 @@ std::vector<Tensor> aligned_copies(std::span<const Tensor> tensors) {
 
 }  // namespace
 
-Context::Context(const Stage& stage, const Bytes& weights, const Bytes& code, int threads)
-    : stage_(stage), weights_(weights), threads_(threads), recyclers_(stage_.outputs.size()), state_(stage) {
+Context::Context(const Stage& stage, const Bytes& weights, const Bytes& code, const Regions& regions,
+                 int threads)
+    : stage_(stage),
+      weights_(weights),
+      regions_(regions),
+      threads_(threads),
+      recyclers_(stage_.outputs.size()),
+      state_(stage) {
   for (const Launch& launch : stage_.launches) {
     steps_.push_back(
         {.job = {.kernel = reinterpret_cast<KernelFunction>(code.mutable_data() + launch.entry)}});
@@ -81,7 +87,7 @@ std::vector<Tensor> Context::run_bound(std::span<const Tensor> inputs,
   if (!std::ranges::all_of(inputs, is_aligned)) inputs = aligned = aligned_copies(inputs);
   for (const PortUse& use : input_uses_) buffers_[use.slot] = inputs[use.port].bytes().mutable_data();
   for (const PortUse& use : output_uses_) buffers_[use.slot] = outputs[use.port].bytes().mutable_data();
-  launch_all(profile);
+  launch_all(inputs, outputs, profile);
   return outputs;
 }
 
@@ -153,9 +159,32 @@ std::vector<Tensor> Context::make_outputs(std::span<const Tensor> inputs,
   return outputs;
 }
 
-void Context::launch_all(LaunchProfile* profile) {
+// The inputs share their owners' memory, so a back end may keep one for as long as it likes.
+void Context::call_region(size_t step, std::span<const Tensor> inputs,
+                          std::span<const Tensor> outputs) const {
+  const Launch& launch = stage_.launches[step];
+  RegionCall call{.sizes = {steps_[step].job.sizes, launch.sizes.size()}};
+  for (size_t i = 0; i < launch.buffers.size(); ++i) {
+    const auto [space, where] = launch.buffers[i];
+    const bool is_input = i < launch.inputs.size();
+    const Port& port = is_input ? launch.inputs[i] : launch.outputs[i - launch.inputs.size()];
+    Ints shape = shape_of(port, sizes_);
+    const size_t size = element_count(shape) * byte_size(port.dtype);
+    using enum BufferRef::Space;
+    Bytes bytes(nullptr, steps_[step].job.buffers[i], size);
+    if (space == kInput || space == kOutput) bytes = (space == kInput ? inputs : outputs)[where].bytes();
+    if (space == kWeights) bytes = weights_.slice(where, size);
+    if (space == kWorkspace) bytes = arena_.slice(sizes_[where], size);
+    if (space == kState && is_input) bytes = Bytes::copy_of(bytes.view());  // Its pages may move.
+    (is_input ? call.inputs : call.outputs).emplace_back(port.dtype, std::move(shape), std::move(bytes));
+  }
+  regions_.run(launch.region, call);
+}
+
+void Context::launch_all(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+                         LaunchProfile* profile) {
   using Clock = std::chrono::steady_clock;
-  const TeamLease lease(any_parallel_ ? threads_ : 1);
+  const TeamLease lease(any_parallel_ && !regions_.lend_threads() ? threads_ : 1);
   const DefaultFloatMode float_mode;
   const auto report = [&](size_t i) {
     if (observer_ != nullptr) (*observer_)({stage_, i, sizes_, steps_[i].job.buffers});
@@ -169,7 +198,12 @@ void Context::launch_all(LaunchProfile* profile) {
     const Launch& launch = stage_.launches[i];
     const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
     const bool shared = step.parallel && lease.team() != nullptr;
-    if (!(shared ? lease.team()->run(step.job) : run_alone(step.job))) {
+    const bool lent = step.parallel && regions_.lend_threads();
+    if (launch.region != kNoRegion) {
+      call_region(i, inputs, outputs);
+    } else if (!(shared ? lease.team()->run(step.job)
+                 : lent ? regions_.run_lent(step.job)
+                        : run_alone(step.job))) {
       throw InvalidInput("{}", launch.index_error.empty() ? "an index is out of range" : launch.index_error);
     }
     if (profile != nullptr) {

@@ -10,6 +10,7 @@
 #include "base/tensor.h"
 #include "runtime/program.h"
 #include "runtime/recycler.h"
+#include "runtime/regions.h"
 #include "runtime/state.h"
 #include "runtime/team.h"
 
@@ -42,7 +43,7 @@ struct RunOptions {
 class Context {
  public:
   // The arguments must outlive it.
-  Context(const Stage& stage, const Bytes& weights, const Bytes& code, int threads);
+  Context(const Stage& stage, const Bytes& weights, const Bytes& code, const Regions& regions, int threads);
 
   // For a program's own stage. A profile must have its entries already.
   std::vector<Tensor> run(std::span<const Tensor> inputs, const RunOptions& options);
@@ -72,10 +73,12 @@ class Context {
   void* address_of(const BufferRef& buffer, const Ints& sizes) const;
   std::vector<Tensor> make_outputs(std::span<const Tensor> inputs,
                                    std::span<const std::optional<Tensor>> out);
-  void launch_all(LaunchProfile* profile);
+  void launch_all(std::span<const Tensor> inputs, std::span<const Tensor> outputs, LaunchProfile* profile);
+  void call_region(size_t step, std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
 
   const Stage& stage_;
   const Bytes& weights_;
+  const Regions& regions_;
   int threads_;
   const Observer* observer_ = nullptr;
 

@@ -1,4 +1,4 @@
-// A Program as bytes: its fields in order, little-endian, with a 64-bit length before each string and list.
+// A Program as bytes, in the form of base/archive.h.
 #pragma once
 
 #include <string>

@@ -111,8 +111,8 @@ class Machine::Run {
     const Stage& stage = program_.stages[instruction.target];
     StageState& state = machine_.stages_[instruction.target];
     if (state.context == nullptr)
-      state.context =
-          std::make_unique<Context>(stage, machine_.fold_.weights, machine_.code_, machine_.threads_);
+      state.context = std::make_unique<Context>(stage, machine_.fold_.weights, machine_.code_,
+                                                machine_.regions_, machine_.threads_);
     state.context->observe(machine_.observer_);
     symbols_.clear();
     for (size_t i = 0; i < operands_.size(); ++i) {
@@ -142,11 +142,12 @@ class Machine::Run {
   Ints symbols_;
 };
 
-Machine::Machine(const Fold& fold, const Bytes& code, int threads)
+Machine::Machine(const Fold& fold, const Bytes& code, const Regions& regions, int threads)
     : fold_(fold),
       code_(code),
+      regions_(regions),
       threads_(threads),
-      straight_(fold.program, fold.weights, code, threads),
+      straight_(fold.program, fold.weights, code, regions, threads),
       launch_count_(fold.program.launches.size()) {
   for (const Stage& stage : fold.program.stages) {
     stages_.push_back({.first_launch = launch_count_});

@@ -14,8 +14,8 @@ namespace onefold::runtime {
 
 class Machine {
  public:
-  // `fold` and `code` must outlive it.
-  Machine(const Fold& fold, const Bytes& code, int threads);
+  // The arguments must outlive it.
+  Machine(const Fold& fold, const Bytes& code, const Regions& regions, int threads);
 
   std::vector<Tensor> run(std::span<const Tensor> inputs, const RunOptions& options);
   Objects run_objects(const Objects& inputs, const RunOptions& options);
@@ -35,6 +35,7 @@ class Machine {
 
   const Fold& fold_;
   const Bytes& code_;
+  const Regions& regions_;
   int threads_;
   Context straight_;
   std::vector<StageState> stages_;

@@ -9,14 +9,22 @@
 #include "runtime/sizes.h"
 
 namespace onefold::runtime {
+namespace {
+
+int thread_count(int threads) {
+  if (threads < 0 || threads > Model::kMostThreads) {
+    throw InvalidInput("the number of threads is {}, and must be from 1 to {}", threads, Model::kMostThreads);
+  }
+  return threads == 0 ? usable_cpus() : threads;
+}
+
+}  // namespace
 
 Model::Model(Fold fold, int threads)
     : fold_(std::move(fold)),
       code_(load_code(fold_.program)),
-      threads_(threads == 0 ? usable_cpus() : threads) {
-  if (threads < 0 || threads > kMostThreads) {
-    throw InvalidInput("the number of threads is {}, and must be from 1 to {}", threads, kMostThreads);
-  }
+      threads_(thread_count(threads)),
+      regions_(fold_, threads_) {
   // Only a hint. A kernel that can map files with huge pages also aligns large mappings for them.
   if (fold_.weights.size() >= kHugePage)
     madvise(fold_.weights.mutable_data(), fold_.weights.size(), MADV_HUGEPAGE);

@@ -19,7 +19,8 @@ class Model {
  public:
   static constexpr int kMostThreads = 1024;
 
-  // `threads` is 0 for all the usable CPUs. Throws Unsupported if this CPU cannot run the code.
+  // `threads` is 0 for all the usable CPUs. Throws Unsupported if this CPU cannot run the code, or if
+  // a back end is missing.
   explicit Model(Fold fold, int threads = 0);
   explicit Model(Bytes file, int threads = 0) : Model(read_fold(std::move(file)), threads) {}
   Model(const Model&) = delete;
@@ -36,7 +37,9 @@ class Model {
   Objects run_objects(const Objects& inputs, const RunOptions& options = {}) const;
 
   // What users call a context: it keeps the model's state between its runs. The model must outlive it.
-  std::unique_ptr<Machine> make_machine() const { return std::make_unique<Machine>(fold_, code_, threads_); }
+  std::unique_ptr<Machine> make_machine() const {
+    return std::make_unique<Machine>(fold_, code_, regions_, threads_);
+  }
 
   // Puts inputs in the order that run() takes. Throws InvalidInput for an unknown or a missing name.
   std::vector<Tensor> arrange(const NamedTensors& inputs) const;
@@ -50,6 +53,7 @@ class Model {
   Fold fold_;
   Bytes code_;
   int threads_;
+  Regions regions_;
   mutable std::vector<std::unique_ptr<Machine>> idle_;  // Guarded by pool_mutex().
 };
 

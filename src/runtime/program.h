@@ -51,6 +51,8 @@ struct BufferRef {
   uint64_t where = 0;
 };
 
+inline constexpr uint64_t kNoRegion = UINT64_MAX;
+
 struct Launch {
   std::string name;
   uint64_t entry = 0;  // Offset in Program::code of a KernelFunction.
@@ -60,6 +62,10 @@ struct Launch {
   SizeId flops = 0;
   SizeId bytes = 0;         // Read and written, counting each buffer once.
   std::string index_error;  // What to say if the kernel reports an index out of range.
+  // For an external call, in the place of `entry`. Its buffers are the inputs and then the outputs.
+  uint64_t region = kNoRegion;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
 };
 
 // A tensor that a context holds from one run to the next.
@@ -133,6 +139,14 @@ struct Constant {
   uint64_t offset = 0;
 };
 
+// What a back end's code generator made of its part of the graph.
+struct Region {
+  std::string name;
+  uint64_t backend = 0;  // A position in Program::backends.
+  std::string code;
+  std::vector<Constant> constants;
+};
+
 // Each symbol of the program's own stage is carried, or a dimension of an input. Without control flow, that
 // stage is all that runs. With it, that stage only describes the ports, and the first procedure runs.
 struct Program : Stage {
@@ -144,6 +158,9 @@ struct Program : Stage {
   std::vector<Procedure> procedures;
   std::vector<Stage> stages;
   std::vector<Constant> constants;
+
+  std::vector<std::string> backends;  // All that were asked for, even those that took nothing.
+  std::vector<Region> regions;
 
   uint64_t weight_bytes = 0;
   std::string code;  // Position-independent machine code and its constants, to be placed on a page boundary.

@@ -69,7 +69,15 @@ bool is_valid(const Program& program, const Stage& stage, const BufferRef& buffe
 }
 
 void validate_launch(const Program& program, const Stage& stage, const Launch& launch) {
-  require(launch.entry < program.code.size(), "kernel entry");
+  if (launch.region == kNoRegion) {
+    require(launch.entry < program.code.size(), "kernel entry");
+  } else {
+    require(launch.region < program.regions.size() && launch.entry == 0 &&
+                launch.inputs.size() + launch.outputs.size() == launch.buffers.size(),
+            "external call");
+  }
+  for (const Port& port : launch.inputs) validate_port(program, stage, port);
+  for (const Port& port : launch.outputs) validate_port(program, stage, port);
   for (const BufferRef& buffer : launch.buffers) require(is_valid(program, stage, buffer), "buffer");
   for (const SizeId id : launch.sizes) validate_size(stage, id);
   for (const SizeId id : {launch.tasks, launch.flops, launch.bytes}) validate_size(stage, id);
@@ -154,6 +162,10 @@ void validate(const Program& program) {
   validate_inputs(program);
   for (const Stage& stage : program.stages) validate_stage(program, stage);
   for (const Constant& constant : program.constants) validate_constant(program, constant);
+  for (const Region& region : program.regions) {
+    require(region.backend < program.backends.size(), "back end");
+    for (const Constant& constant : region.constants) validate_constant(program, constant);
+  }
   for (const Procedure& procedure : program.procedures) validate_procedure(program, procedure);
 }
 

@@ -47,6 +47,7 @@ __all__ = [
     "cosh",
     "dequantize",
     "determinant",
+    "device_copy",
     "dims",
     "divide",
     "dropout",
@@ -233,6 +234,9 @@ def dequantize(x: Operand, scale: Operand, zero_point: Operand | None = None, of
 
 def determinant(x: Operand) -> Value:
     """The determinant of each matrix in the last two axes."""
+
+def device_copy(x: Operand, source: str, device: str) -> Value:
+    """x, which lies on `source`, copied to `device`."""
 
 def dims(shape: Sequence[int], values: ShapeLike, *, dtype: DTypeLike = "int64") -> Value:
     """A small tensor whose elements are sizes, in row-major order."""

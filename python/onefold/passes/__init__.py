@@ -8,9 +8,10 @@ from ._context import PassContext
 from ._decorators import function_pass, module_pass
 from ._instruments import Instrument, PrintEach, TimeEach, VerifyEach
 from ._pass import Pass, Sequential, default_pipeline, get, names
-from ._standard import BindParams, ConvertLayout, FuseOpsByPattern
+from ._standard import AnnotateTarget, BindParams, ConvertLayout, FuseOpsByPattern
 
 __all__ = [
+    "AnnotateTarget",
     "BindParams",
     "ConvertLayout",
     "FuseOpsByPattern",

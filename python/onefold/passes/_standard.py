@@ -9,6 +9,19 @@ from ..pattern import Entry
 from ._pass import Pass
 
 
+class AnnotateTarget(Pass):
+    """Marks the nodes of these operators as a back end's, for the pass PartitionGraph to make regions of.
+
+    With no list, it marks the nodes that the back end takes by themselves.
+    """
+
+    __module__ = "onefold.passes"
+    __slots__ = ()
+
+    def __init__(self, backend: str, operators: str | Iterable[str] = ()) -> None:
+        self._become(core.annotate_target(backend, as_names(operators, "operators")))
+
+
 class BindParams(Pass):
     """Turns the inputs of "main" that have these names into constants."""
 

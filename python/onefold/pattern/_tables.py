@@ -1,10 +1,10 @@
 """Tables of named patterns, their registry, and rewriting by a rule."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._core import ir as core
-from .._handle import Handle, expect_callable
+from .._handle import Handle, as_dict, expect_callable
 from ..ir import Function, Module, Value
 from ..ir._build import as_result
 from ..ir._function import as_module
@@ -19,15 +19,25 @@ class Entry(Handle):
         name: "backend.something".
         pattern: What to fuse.
         check: Is given each match, and may turn it down.
+        needs: Checks with names, which `explain` shows if they fail: {"equal shapes": function}.
     """
 
     __module__ = "onefold.pattern"
     __slots__ = ("_needs",)
 
-    def __init__(self, name: str, pattern: Pattern, check: Callable[[Match], object] | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        pattern: Pattern,
+        check: Callable[[Match], object] | None = None,
+        *,
+        needs: Mapping[str, Callable[[Match], object]] | None = None,
+    ) -> None:
         test = None if check is None else _as_test(expect_callable(check, "the check"))
-        self._handle = core.make_entry(name, pattern, test)._handle
-        self._needs = pattern, test  # The compiler holds Python's functions weakly.
+        named = as_dict(needs, "needs")
+        tests = [_as_test(expect_callable(each, "a check")) for each in named.values()]
+        self._handle = core.make_entry(name, pattern, test, list(named), tests)._handle
+        self._needs = pattern, test, tests  # The compiler holds Python's functions weakly.
 
     @property
     def name(self) -> str:
@@ -38,6 +48,11 @@ class Entry(Handle):
         pattern = core.describe_entry(self)[1]
         pattern._needs = self
         return pattern
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The names of its checks."""
+        return core.describe_entry(self)[2]
 
     def __repr__(self) -> str:
         return f"<entry {self.name}>"

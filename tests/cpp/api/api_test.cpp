@@ -85,6 +85,31 @@ TEST(Api, PassesTakeTheirConfig) {
               ThrowsMessage<InvalidInput>(HasSubstr("FuseOps.depth")));
 }
 
+TEST(Api, ABackEndTakesWhatItsTableMatches) {
+  const auto is_matrix = [](const Match& found) { return found.root.shape().size() == 2; };
+  const auto save_operator = [](const Module& region) {
+    return Backend::Code{region.result().op(), {floats({1}, {10})}};
+  };
+  const auto load_leaky = [](const Backend::Code& code) -> Backend::Runner {
+    EXPECT_EQ(code.bytes, "relu");
+    return [slope = code.constants.at(0).elements<float>()[0]](const std::vector<Tensor>& inputs) {
+      std::vector<float> results;
+      for (const float x : inputs.at(0).elements<float>()) results.push_back(x < 0 ? x * slope : x);
+      return std::vector{Tensor(inputs[0].shape(), results)};
+    };
+  };
+  register_backend({.name = "leaky",
+                    .table = {{"leaky.relu", Pattern::op("relu"), {{"a matrix", is_matrix}}}},
+                    .compile = save_operator,
+                    .load = load_leaky});
+  EXPECT_THAT(available_backends(), testing::Contains("leaky"));
+  const Model model = compile(dense(), {.offload = {"leaky"}});
+  EXPECT_THAT(model.explain(), HasSubstr(R"("name":"leaky_0","backend":"leaky")"));
+  EXPECT_THAT(answer(model), ElementsAre(5, -50, -10, 1));
+  EXPECT_THROW(compile(dense(), {.offload = {"other"}}), InvalidInput);
+  EXPECT_THROW(register_backend({.name = "empty"}), InvalidInput);
+}
+
 TEST(Api, MisuseThrowsThePublicErrors) {
   const Value x = parameter("x", DType::kF32, {2});
   EXPECT_THAT([&] { make("rellu", {x}); }, ThrowsMessage<InvalidModel>(HasSubstr("did you mean 'relu'")));

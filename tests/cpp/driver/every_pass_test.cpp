@@ -3,6 +3,7 @@
 
 #include "driver/pipeline.h"
 #include "graph/equal.h"
+#include "offload/backend.h"
 #include "pattern/registry.h"
 #include "support/random_graph.h"
 #include "support/random_layers.h"
@@ -18,11 +19,19 @@ class EveryPass : public testing::TestWithParam<std::string> {
         pattern::either({pattern::call(ops::kConv2d), pattern::call(ops::kMatmul)});
     const pattern::Pattern biased = pattern::optional(ops::elementwise_op(scalar::Op::kAdd), layer, {any()});
     pattern::register_patterns({{"every_pass.layer", pattern::optional(ops::kRelu, biased)}});
+    offload::register_backend({.name = "every_pass",
+                               .generate = [](const FunctionPtr&) { return graph::ExternalCode(); },
+                               .runtime = {[](const runtime::StoredRegion&) { return runtime::Runner(); }}});
   }
-  static void TearDownTestSuite() { pattern::unregister_patterns("every_pass."); }
+  static void TearDownTestSuite() {
+    pattern::unregister_patterns("every_pass.");
+    offload::unregister_backend("every_pass");
+  }
 
   const passes::Context context{.target = driver::pass_context({}).target,
-                                .config = {{"ConvertLayout.layouts", "conv1d=NWC,conv2d=NHWC"}}};
+                                .config = {{"ConvertLayout.layouts", "conv1d=NWC,conv2d=NHWC"},
+                                           {"AnnotateTarget.backend", "every_pass"},
+                                           {"AnnotateTarget.operators", "add,relu,split"}}};
 };
 
 FunctionPtr random_function(unsigned seed) {
@@ -46,7 +55,9 @@ TEST_P(EveryPass, KeepsValuesAndFormAndLeavesItsArgument) {
     const graph::Module result = pass(argument, context);
     ASSERT_EQ(graph::to_string(argument), text);
     ASSERT_EQ(result.main()->result->type, original->result->type);
-    expect_same_values(original, result.main(), tolerance);
+    graph::verify(result);
+    // RunCodegen puts each region in the place of its call.
+    expect_same_values(original, driver::find_pass("RunCodegen")(result, context).main(), tolerance);
     changed += graph::structural_equal(result, argument) ? 0 : 1;
   }
   // These are tested on graphs that are sure to give them work.

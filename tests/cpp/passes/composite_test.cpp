@@ -32,21 +32,15 @@ TEST(FuseOpsByPattern, MakesEachMatchAFunction) {
     return graph::make_function(params, relu(matmul(params[0], second)),
                                 {{"composite", std::string("vendor.dense")}});
   };
-  const auto expect_result = [&](bool bind_constants, bool annotate_codegen, const Value& wanted) {
-    const FunctionPtr after =
-        run_pass(passes::fuse_ops_by_pattern({{dense()}}, bind_constants, annotate_codegen), before);
+  const auto expect_result = [&](bool bind_constants, const Value& wanted) {
+    const FunctionPtr after = run_pass(passes::fuse_ops_by_pattern({{dense()}}, bind_constants), before);
     EXPECT_TRUE(graph::structural_equal(*after, *function_of(wanted))) << graph::to_string(*after);
   };
   const Value x = input({2, 3});
   const Value p = input({2, 3});
   const Value q = input({3, 3});
-  const Value r = input({2, 3});
-  expect_result(true, false, graph::call(composite({p}, w), {x}));
-  expect_result(false, false, graph::call(composite({p, q}, q), {x, w}));
-  expect_result(true, true,
-                graph::call(graph::make_function({r}, graph::call(composite({p}, w), {r}),
-                                                 {{"backend", std::string("vendor")}}),
-                            {x}));
+  expect_result(true, graph::call(composite({p}, w), {x}));
+  expect_result(false, graph::call(composite({p, q}, q), {x, w}));
 }
 
 TEST(FuseOpsByPattern, PrefersEarlierEntriesAndLongerMatches) {
@@ -91,18 +85,15 @@ TEST(FuseOpsByPattern, TakesTheRegistrysEntriesByPrefix) {
 
 TEST(FuseOps, FusesInsideACompositeAndNeverAcrossItsEdge) {
   const FunctionPtr before = function_of(sigmoid(sigmoid(relu(matmul(input({2, 3}), weights({3, 3}))))));
-  for (const bool annotate_codegen : {false, true}) {
-    const FunctionPtr marked =
-        run_pass(passes::fuse_ops_by_pattern({{dense()}}, true, annotate_codegen), before);
-    EXPECT_EQ(operators(*run_pass(passes::fuse_ops(), marked, 0)), "(matmul relu) (sigmoid) (sigmoid)");
-    const FunctionPtr fused = run_pass(passes::fuse_ops(), marked);
-    EXPECT_EQ(operators(*fused), "(matmul relu) (sigmoid sigmoid)");
-    EXPECT_EQ(fused->result->inputs[0]->attrs.get<FunctionPtr>("callee")->attrs.get<std::string>("composite"),
-              "vendor.dense");
-    expect_same_values(before, fused);
-    EXPECT_TRUE(graph::structural_equal(*run_pass(passes::defuse_ops(), fused), *before));
-    EXPECT_EQ(run_pass(passes::defuse_ops(), marked), marked);
-  }
+  const FunctionPtr marked = run_pass(passes::fuse_ops_by_pattern({{dense()}}), before);
+  EXPECT_EQ(operators(*run_pass(passes::fuse_ops(), marked, 0)), "(matmul relu) (sigmoid) (sigmoid)");
+  const FunctionPtr fused = run_pass(passes::fuse_ops(), marked);
+  EXPECT_EQ(operators(*fused), "(matmul relu) (sigmoid sigmoid)");
+  EXPECT_EQ(fused->result->inputs[0]->attrs.get<FunctionPtr>("callee")->attrs.get<std::string>("composite"),
+            "vendor.dense");
+  expect_same_values(before, fused);
+  EXPECT_TRUE(graph::structural_equal(*run_pass(passes::defuse_ops(), fused), *before));
+  EXPECT_EQ(run_pass(passes::defuse_ops(), marked), marked);
 }
 
 }  // namespace
