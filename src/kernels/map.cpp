@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "kernels/axes.h"
 #include "kernels/elements.h"
 
@@ -31,7 +33,11 @@ loop::Exprs transpose(loop::Builder& builder, loop::Exprs rows) {
 class MapNest {
  public:
   MapNest(loop::Builder& builder, const target::Target& target, Assignment assignment, bool makes_tasks)
-      : b_(builder), a_(std::move(assignment)), lanes_(target.float_lanes()), makes_tasks_(makes_tasks) {
+      : b_(builder),
+        a_(std::move(assignment)),
+        vector_bytes_(target.vector_bytes),
+        lanes_(target.float_lanes()),
+        makes_tasks_(makes_tasks) {
     sym::Exprs uses = loop::indices_in(a_.value);
     uses.push_back(a_.offset);
     sym::Bindings renaming;
@@ -57,11 +63,21 @@ class MapNest {
       }
     }
     lanes_ = lanes_for(extent_of(inner), lanes_, a_.value);
+    widen_for_narrow_elements(inner);
     emit_vectors(inner);
     return fmt::format("map, {} lanes", lanes_);
   }
 
  private:
+  // A register holds more of them than of floats. Partial vectors of them are slow, so there must be none.
+  void widen_for_narrow_elements(const sym::Expr& axis) {
+    int widest = 1;
+    loop::for_each_node(a_.value,
+                        [&](const loop::Expr& node) { widest = std::max(widest, byte_size(node->dtype)); });
+    if (movement(a_.value, axis).scattered > 0 || sym::stride_of(a_.offset, axis) != sym::Expr(1)) return;
+    while (2 * lanes_ * widest <= vector_bytes_ && sym::mod(extent_of(axis), 2 * lanes_) == 0) lanes_ *= 2;
+  }
+
   // Loops over the remaining axes, and within them over `extents`.
   void nest(const sym::Exprs& extents, int64_t cost,
             const std::function<void(const sym::Bindings&, const sym::Exprs&)>& body) {
@@ -140,6 +156,7 @@ class MapNest {
 
   loop::Builder& b_;
   Assignment a_;
+  int vector_bytes_;
   int lanes_;
   bool makes_tasks_;
 };

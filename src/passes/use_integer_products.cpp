@@ -31,6 +31,11 @@ bool is_per_tensor(const Value& dequantize) {
                      [](const Value& parameter) { return parameter->rank() == 0; });
 }
 
+Value zero_point_of(const Value& dequantize) {
+  const Values& inputs = dequantize->inputs;
+  return inputs.size() > 2 ? inputs[2] : ops::literal(inputs[0]->dtype(), 0);
+}
+
 Value flipped(const Value& bytes) {
   return folded_if_constant(ops::apply(scalar::Op::kXor, {bytes, ops::literal(DType::kU8, kSignBit)}));
 }
@@ -88,9 +93,7 @@ class Rewriter {
   std::optional<Activations> activations(const Value& x, int depth = 0) {
     if (const Value node = byte_dequantize(x)) {
       if (!is_per_tensor(node) || node->inputs[0]->is(graph::kConstant)) return std::nullopt;
-      const Values& inputs = node->inputs;
-      return Activations{as_unsigned(inputs[0]), inputs[1],
-                         as_unsigned(inputs.size() > 2 ? inputs[2] : ops::literal(inputs[0]->dtype(), 0))};
+      return Activations{as_unsigned(node->inputs[0]), node->inputs[1], as_unsigned(zero_point_of(node))};
     }
     const bool pads = x->is(ops::prim::kPad) && scalar_value(x->inputs[1]) == 0;
     const bool picks = is_max_pool_of_data(*x) || x->is(ops::kRelu);
@@ -110,11 +113,11 @@ class Rewriter {
     return result;
   }
 
-  // A convolution pads with 0, so any other zero point must be in the data.
+  // A convolution would pad with 0, not with the zero point. Its kernel also copies padded data in longer
+  // runs.
   static Value sums_of(const Value& node, const Activations& x, const Value& weights) {
     const auto wide = [](const Value& bytes) { return ops::cast(bytes, DType::kI32); };
-    if (!ops::is_conv(*node) || scalar_value(x.zero_point) == 0)
-      return graph::with_inputs(node, {wide(x.bytes), wide(weights)});
+    if (!ops::is_conv(*node)) return graph::with_inputs(node, {wide(x.bytes), wide(weights)});
     ops::Window window = ops::window_of(node->attrs);
     const auto take_amounts = [&](Shape& spatial) {
       Shape amounts(node->rank(), 0);
@@ -150,14 +153,29 @@ class Rewriter {
   std::unordered_map<Value, Value> moved_;
 };
 
-// Element by element, it can be part of an epilogue, as it is before a residual add.
-Value spelled_out(const Value& node) {
-  if (byte_dequantize(node) != node || !is_per_tensor(node) || node->inputs[0]->is(graph::kConstant))
-    return node;
-  Value reals = ops::cast(node->inputs[0], DType::kF32);
-  if (node->inputs.size() > 2 && scalar_value(node->inputs[2]) != 0)
-    reals = ops::subtract(reals, folded_if_constant(ops::cast(node->inputs[2], DType::kF32)));
-  return ops::multiply(reals, node->inputs[1]);
+// bytes - zero_point, as float32. Bytes that nothing else reads need not be made: clamping has their effect.
+Value centred(const Value& bytes, const Value& zero_point, const Uses& uses) {
+  const std::optional<Rounding> rounding = as_rounding(bytes);
+  if (rounding && bytes->dtype() == DType::kU8 && uses.count(bytes) == 1 &&
+      rounding->zero_point == scalar_value(zero_point)) {
+    const auto scope = graph::OriginScope::of({bytes});
+    const Value raised = ops::apply(scalar::Op::kLarger,
+                                    {ops::literal(DType::kF32, 0 - rounding->zero_point), rounding->whole});
+    return ops::apply(scalar::Op::kMinimum,
+                      {raised, ops::literal(DType::kF32, UINT8_MAX - rounding->zero_point)});
+  }
+  const Value reals = ops::cast(bytes, DType::kF32);
+  return scalar_value(zero_point) == 0
+             ? reals
+             : ops::subtract(reals, folded_if_constant(ops::cast(zero_point, DType::kF32)));
+}
+
+// Element by element, a dequantize can be part of an epilogue, as it is before a residual add.
+Value spelled_out(const Match& match, const Uses& uses) {
+  const Value& node = match.root();
+  const Values& inputs = node->inputs;
+  if (!byte_dequantize(node) || !is_per_tensor(node) || inputs[0]->is(graph::kConstant)) return nullptr;
+  return ops::multiply(centred(inputs[0], zero_point_of(node), uses), inputs[1]);
 }
 
 graph::FunctionPtr use_integers(const graph::FunctionPtr& function, const Context& /*context*/) {
@@ -167,8 +185,8 @@ graph::FunctionPtr use_integers(const graph::FunctionPtr& function, const Contex
   const graph::FunctionPtr integers =
       graph::transform(function, [&](const Value&, const Value& node) { return rewriter.visit(node); });
   if (integers == function) return function;
-  return graph::transform(pattern::rewrite(integers, requantization_rules()),
-                          [](const Value&, const Value& node) { return spelled_out(node); });
+  return pattern::rewrite(pattern::rewrite(integers, requantization_rules()),
+                          {{"dequantize of activations", pattern::call(ops::kDequantize), spelled_out}});
 }
 
 }  // namespace

@@ -57,7 +57,7 @@ def test_a_residual_network(tmp_path, form, activations, per_channel):
     model = build(source)
     kernels = model.explain()["kernels"]
     assert len(integer_kernels(model)) == 4
-    assert len(kernels) <= 11
+    assert len(kernels) <= 12
     assert sum("transpose" in kernel["ops"] for kernel in kernels) == 1
     for shape in [(1, 3, 20, 20), (3, 3, 9, 31)]:
         assert_within_a_step(source, model, {"x": seeded(*shape)}, step)
