@@ -30,6 +30,13 @@ loop::Exprs transpose(loop::Builder& builder, loop::Exprs rows) {
   return rows;
 }
 
+int widest_element(const loop::Expr& value) {
+  int bytes = 1;
+  loop::for_each_node(value,
+                      [&](const loop::Expr& node) { bytes = std::max(bytes, byte_size(node->dtype)); });
+  return bytes;
+}
+
 class MapNest {
  public:
   MapNest(loop::Builder& builder, const target::Target& target, Assignment assignment, bool makes_tasks)
@@ -62,20 +69,34 @@ class MapNest {
         return fmt::format("map, transposing {0} x {0} tiles", lanes_);
       }
     }
-    lanes_ = lanes_for(extent_of(inner), lanes_, a_.value);
-    widen_for_narrow_elements(inner);
-    emit_vectors(inner);
+    if (is_narrow_copy(inner)) {
+      emit_narrow_vectors(inner);
+    } else {
+      lanes_ = lanes_for(extent_of(inner), lanes_, a_.value);
+      emit_vectors(inner);
+    }
     return fmt::format("map, {} lanes", lanes_);
   }
 
  private:
-  // A register holds more of them than of floats. Partial vectors of them are slow, so there must be none.
-  void widen_for_narrow_elements(const sym::Expr& axis) {
-    int widest = 1;
-    loop::for_each_node(a_.value,
-                        [&](const loop::Expr& node) { widest = std::max(widest, byte_size(node->dtype)); });
-    if (movement(a_.value, axis).scattered > 0 || sym::stride_of(a_.offset, axis) != sym::Expr(1)) return;
-    while (2 * lanes_ * widest <= vector_bytes_ && sym::mod(extent_of(axis), 2 * lanes_) == 0) lanes_ *= 2;
+  // Of 8- or 16-bit elements alone, in runs that fill a vector.
+  bool is_narrow_copy(const sym::Expr& axis) const {
+    return widest_element(a_.value) < 4 && movement(a_.value, axis).scattered == 0 &&
+           sym::stride_of(a_.offset, axis) == sym::Expr(1) && empty_or_at_least(extent_of(axis), lanes_);
+  }
+
+  // A register holds more of them than of floats. Few CPUs can mask them, so the last vector moves back.
+  void emit_narrow_vectors(const sym::Expr& axis) {
+    const sym::Expr& extent = extent_of(axis);
+    while (2 * lanes_ * widest_element(a_.value) <= vector_bytes_ &&
+           empty_or_at_least(extent, int64_t{2} * lanes_))
+      lanes_ *= 2;
+    nest({sym::ceil_div(extent, lanes_)}, loop::cost(a_.value) + 1,
+         [&](const sym::Bindings& outer, const sym::Exprs& point) {
+           const sym::Bindings indices =
+               outer + sym::Bindings{{axis, tile_start(b_, point[0], lanes_, extent) + sym::lane(lanes_)}};
+           store(sym::substitute(a_.offset, indices), loop::substitute(a_.value, {indices}), {});
+         });
   }
 
   // Loops over the remaining axes, and within them over `extents`.
