@@ -1,6 +1,7 @@
 // QuantizeWeights. It runs before FoldConstant, which would make float32 copies of 16-bit weights, and a
 // second table of a transposed one.
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -104,7 +105,7 @@ class Quantizer {
 
   // As [rows, depth]. Null for a matrix that cannot be compressed.
   Value compressed(const Use& use) {
-    const auto [entry, is_new] = done_.try_emplace({use.matrix.get(), use.depth_axis});
+    const auto [entry, is_new] = done_.try_emplace({use.matrix, use.depth_axis});
     if (!is_new) return entry->second;
     const int bits = use.matrix == output_table_ ? output_bits_ : bits_;
     const std::optional<QuantizedRows> rows = quantize_rows(ops::fold(use.matrix), use.depth_axis, bits);
@@ -121,16 +122,21 @@ class Quantizer {
   int bits_;
   int output_bits_;
   Value output_table_;
-  std::map<std::pair<const graph::Node*, int64_t>, Value> done_;
+  std::map<std::pair<Value, int64_t>, Value> done_;
 };
+
+// Branches may share their weights, so one quantizer serves all functions.
+graph::Module quantize(graph::Module module, const Context& context) {
+  Quantizer quantizer(context);
+  for (auto& [name, function] : module.functions)
+    function = graph::rewrite_functions(function, std::bind_front(&Quantizer::run, &quantizer));
+  return module;
+}
 
 }  // namespace
 
 Pass quantize_weights() {
-  Pass pass = function_pass("QuantizeWeights", kOnRequest,
-                            [](const graph::FunctionPtr& function, const Context& context) {
-                              return Quantizer(context).run(function);
-                            });
+  Pass pass{.name = "QuantizeWeights", .level = kOnRequest, .run = quantize};
   pass.config = {
       {"QuantizeWeights.bits", int64_t{4}, "The bits of each weight, besides its block's scale", 2, 8},
       {"QuantizeWeights.output_bits", int64_t{6}, "The fewest bits for a language model's output table", 2,

@@ -230,6 +230,14 @@ def test_weights_that_are_not_finite_stay_as_they_are():
     assert ir.structural_equal(passes.get("QuantizeWeights")(module), module)
 
 
+def test_branches_share_their_weights():
+    first = "a () => (float[n,32] p) { p = MatMul(x, w) }"
+    second = "b () => (float[n,32] q) { z = Relu(x) q = MatMul(z, w) }"
+    node = f"y = If(c) <then_branch = {first}, else_branch = {second}>"
+    source = parse(f"(bool c, float[n,64] x) => (float[n,32] y) {{ {node} }}", w=seeded(64, 32))
+    assert build(source, quantize="int4").explain()["weight_bytes"] == 64 * 32 * 4.5 / 8
+
+
 def test_the_option(cli, tmp_path):
     source = tied_model(seeded(64, 64))
     (tmp_path / "model.onnx").write_bytes(source.SerializeToString())
