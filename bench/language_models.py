@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -19,7 +19,7 @@ import machine
 import report
 
 ROOT = Path(__file__).resolve().parents[1]
-PROMPT, LONG_CONTEXT, STEPS = 512, 2048, 32
+PROMPT, LONG_CONTEXT, STEPS = 512, 2048, 48
 ENGINES = {
     "onefold": "Onefold, the same Q4_0 file",
     "onefold-int4": "Onefold, `--quantize int4`",
@@ -66,7 +66,7 @@ def _time_onefold(engine: str, model: str, threads: int) -> Figures:
     loaded = _load(engine, model, threads)
 
     def decoding(context: int) -> float:
-        generation = loaded.generate(_tokens(context), max_tokens=3 * STEPS + 1, ignore_end=True)
+        generation = loaded.generate(_tokens(context), max_tokens=STEPS + 1, ignore_end=True)
         list(generation)
         return float(generation.decode_tokens_per_s)
 
@@ -85,7 +85,7 @@ def _time_onnxruntime(model: str, threads: int) -> Figures:
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(folder / "model.onnx", options)
     sizes = json.loads((folder / "genai_config.json").read_text())["model"]["decoder"]
-    shape = (1, sizes["num_key_value_heads"], LONG_CONTEXT + 3 * STEPS, sizes["head_size"])
+    shape = (1, sizes["num_key_value_heads"], LONG_CONTEXT + STEPS, sizes["head_size"])
     binding = session.io_binding()
     binding.bind_output("logits")
     caches = {}
@@ -101,40 +101,32 @@ def _time_onnxruntime(model: str, threads: int) -> Figures:
         session.run_with_iobinding(binding)
 
     def decoding(context: int) -> float:
-        return _rate(lambda: [run(context + i, [100]) for i in range(3 * STEPS)], 3 * STEPS, 1)  # type: ignore[func-returns-value]
+        return _rate(lambda: [run(context + i, [100]) for i in range(STEPS)], STEPS, 1)  # type: ignore[func-returns-value]
 
     run(0, _tokens(4))
     prompt = _rate(lambda: run(0, _tokens(PROMPT)), PROMPT, 2)
     return Figures(decoding(1), prompt, decoding(LONG_CONTEXT), (folder / "model.onnx.data").stat().st_size)
 
 
+def _llama_bench(model: str, threads: Iterable[int], *flags: object) -> list[Any]:
+    command = [files.llama_cpp("llama-bench"), "-m", files.gguf_file(model), "-o", "json", "-r", 1, *flags]
+    command += ["-t", ",".join(map(str, threads))]
+    return list(json.loads(subprocess.run(list(map(str, command)), check=True, capture_output=True).stdout))
+
+
 def _time_llama_cpp(model: str, threads: int) -> Figures:
-    """With flash attention or without, whichever is faster. The long test takes the short one's choice."""
-
-    def bench(*flags: object) -> list[Any]:
-        command = [
-            files.llama_cpp("llama-bench"),
-            "-m",
-            files.gguf_file(model),
-            "-t",
-            threads,
-            "-o",
-            "json",
-            *flags,
-        ]
-        return list(
-            json.loads(subprocess.run(list(map(str, command)), check=True, capture_output=True).stdout)
-        )
-
-    def best(results: list[Any]) -> Any:
-        return max(results, key=lambda result: result["avg_ts"])
-
-    decode = best(bench("-p", 0, "-n", 3 * STEPS, "-r", 1, "-fa", "0,1"))
-    prompt = best(bench("-p", PROMPT, "-n", 0, "-r", 1, "-fa", "0,1", "--no-warmup"))
-    long = best(
-        bench("-p", 0, "-n", 3 * STEPS, "-d", LONG_CONTEXT, "-r", 1, "-fa", int(decode["flash_attn"]))
+    """With flash attention or without, whichever is faster. The long context is timed apart."""
+    decode, prompt = (
+        max(_llama_bench(model, [threads], "-fa", "0,1", *flags), key=lambda result: result["avg_ts"])
+        for flags in (("-p", 0, "-n", STEPS), ("-p", PROMPT, "-n", 0, "--no-warmup"))
     )
-    return Figures(decode["avg_ts"], prompt["avg_ts"], long["avg_ts"], decode["model_size"])
+    return Figures(decode["avg_ts"], prompt["avg_ts"], 0, decode["model_size"])
+
+
+def _long_decoding_of_llama_cpp(model: str, threads: list[int]) -> dict[int, float]:
+    """One process fills the context once, with the most threads. Flash attention is off, as by default."""
+    results = _llama_bench(model, sorted(threads, reverse=True), "-p", 0, "-n", STEPS, "-d", LONG_CONTEXT)
+    return {result["n_threads"]: result["avg_ts"] for result in results}
 
 
 def _work(engine: str, model: str, threads: int) -> None:
@@ -194,10 +186,13 @@ def _measure(given: argparse.Namespace) -> str:
     for model in given.models:
         for engine in set(given.engines) - set(PEERS):
             _in_process(engine, model, 0)
+        long = _long_decoding_of_llama_cpp(model, given.threads) if "llama.cpp" in given.engines else {}
         for threads, bandwidth in bandwidths.items():
             results = {
                 name: Figures(**json.loads(_in_process(name, model, threads))) for name in given.engines
             }
+            if long:
+                results["llama.cpp"].long_decode = long[threads]
             team = f"{threads} thread{'s' * (threads > 1)}"
             text += f"\n### {files.TITLES[model]}, {team}, {bandwidth:.1f} GB/s\n\n"
             text += _table(results, bandwidth) + "\n"

@@ -86,11 +86,8 @@ class Generation(Iterator[str]):
             if found := [held.index(stop) for stop in stops if stop in held]:
                 held, self.stop_reason = held[: min(found)], "stop"
                 break
-            safe = next(
-                i
-                for i in range(len(held) + 1)
-                if i == len(held) or any(s.startswith(held[i:]) for s in stops)
-            )
+            starts = (i for i in range(len(held)) if any(stop.startswith(held[i:]) for stop in stops))
+            safe = next(starts, len(held))
             if safe:
                 yield held[:safe]
             held = held[safe:]

@@ -11,6 +11,7 @@ from .._core import ir as core
 from .._errors import InvalidModel, Unsupported
 from .._onnx_header import read_header
 from ..ir import Module, Value
+from ..ir._types import Dim
 from ._checkpoint import FRESH, PAST, Checkpoint, Settings, read_settings
 from ._decoder import token_inputs
 
@@ -95,16 +96,16 @@ def _with_our_sizes(path: Path, module: Module, state: dict[str, str]) -> Module
     past, fresh = ir.size(PAST), ir.size(FRESH)
     shapes: dict[str, Any] = {"input_ids": (1, fresh), "position_ids": (1, fresh)}
     shapes |= {"attention_mask": (1, past + fresh)} | dict.fromkeys(state, (1, None, past, None))
-    sizes: dict[str, Any] = {}
+    sizes: dict[str, Dim] = {}
+
+    def becomes(size: Dim, ours: Dim | None) -> bool:
+        if isinstance(size, int):
+            return ours in (None, size)
+        return ours is not None and sizes.setdefault(str(size), ours) == ours
+
     for name, param in _params(module).items():
         shape = shapes.get(name, param.shape)
-        fits = len(shape) == param.ndim and all(
-            isinstance(size, int)
-            if ours is None
-            else ours == (size if isinstance(size, int) else sizes.setdefault(str(size), ours))
-            for size, ours in zip(param.shape, shape, strict=True)
-        )
-        if not fits:
+        if len(shape) != param.ndim or not all(map(becomes, param.shape, shape)):
             wanted = ", ".join("a number" if size is None else str(size) for size in shape)
             raise InvalidModel(
                 f"'{path}': the input '{name}' is {param.type}, and must be able to be [{wanted}]"
