@@ -57,28 +57,19 @@ float peak_of(const Block& block) {
   return (most > -least ? most : least) + sum_of(poison);
 }
 
-// Each stretch gives a rounding, and least squares the best scale for that. Large weights count for more, as
-// they tend to meet large activations.
+// Each stretch gives a rounding, and least squares the best scale for that.
 float best_scale(const Block& block, float peak, float half) {
-  Block x;
-  Block importance;
-  Floats squares{};
-  for (size_t i = 0; i < x.size(); ++i) {
-    x[i] = block[i] * (-1 / peak);
-    squares += x[i] * x[i];
-  }
-  const float floor = sum_of(squares) / kQuantizedBlock;
-  for (size_t i = 0; i < x.size(); ++i) importance[i] = (x[i] * x[i]) + floor;
+  Block x = block;
+  for (Floats& part : x) part *= -1 / peak;
   float best = 0;
   float best_gain = 0;
   for (const float stretch : kStretches) {
     Floats products{};
     Floats norms{};
-    for (size_t i = 0; i < x.size(); ++i) {
-      const Floats number = nearest(x[i] * (half + stretch), half);
-      const Floats weighted = number * importance[i];
-      products += weighted * x[i];
-      norms += weighted * number;
+    for (const Floats part : x) {
+      const Floats number = nearest(part * (half + stretch), half);
+      products += number * part;
+      norms += number * number;
     }
     const float scale = sum_of(products) / sum_of(norms);
     const float gain = scale * sum_of(products);

@@ -33,7 +33,7 @@ Value byte_dequantize(const Value& operand) {
 }
 
 bool has_byte_weights(const graph::Node& product) {
-  if (!ops::is_conv(product) && !(product.is(ops::kMatmul) && product.inputs[1]->rank() == 2)) return false;
+  if (!ops::is_conv(product) && (!product.is(ops::kMatmul) || product.inputs[1]->rank() != 2)) return false;
   const Value weights = byte_dequantize(product.inputs[1]);
   if (!weights ||
       !std::ranges::all_of(weights->inputs, [](const Value& x) { return x->is(graph::kConstant); }))
