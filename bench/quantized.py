@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import numpy as np
 import onnx
@@ -82,7 +83,13 @@ def chain_of_products(sizes: list[int]) -> onnx.ModelProto:
             rng.normal(0, 0.2 / depth**0.5, columns * depth // BLOCK).astype(np.float16).astype(np.float32)
         )
         weights += [numpy_helper.from_array(numbers, f"w{i}"), numpy_helper.from_array(scales, f"s{i}")]
-        settings = {"K": depth, "N": columns, "bits": 4, "block_size": BLOCK, "accuracy_level": 4}
+        settings: dict[str, Any] = {
+            "K": depth,
+            "N": columns,
+            "bits": 4,
+            "block_size": BLOCK,
+            "accuracy_level": 4,
+        }
         operands = [f"x{i}", f"w{i}", f"s{i}"]
         nodes.append(
             helper.make_node("MatMulNBits", operands, [f"x{i + 1}"], domain="com.microsoft", **settings)
