@@ -35,7 +35,7 @@ def measure_variants(path: Path, inputs: Inputs, settings: Settings, with_bfloat
         setups = {}
         for name, flags in options.items():
             fold = folder / f"{name}.fold"
-            command = [settings.compiler, "compile", path, "-o", fold, "--no-cache"]
+            command = [str(settings.compiler), "compile", str(path), "-o", str(fold), "--no-cache"]
             subprocess.run([*command, *flags], check=True, capture_output=True)
             setups[name] = EngineSetup("onefold", str(fold), threads)
         if with_bfloat16 and "openvino" in settings.peers:
