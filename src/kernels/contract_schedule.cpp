@@ -82,7 +82,8 @@ ContractSchedule choose_dot_schedule(const ContractSizes& sizes, const DotPlan& 
                                      const target::Target& target) {
   const int lanes = target.float_lanes();
   // Without a dot instruction, each product needs a register on its way to the sum.
-  const int spare_registers = plan.form == loop::DotForm::kShorts && !target.has_byte_dot() ? 1 : 0;
+  int spare_registers = plan.form == loop::DotForm::kShorts && !target.has_byte_dot() ? 1 : 0;
+  if (plan.form == loop::DotForm::kSmallBytes) spare_registers = 2;  // The other holds ones.
   const TileShape tile = plan.on_matrix_unit ? TileShape{loop::kMatrixSide, loop::kMatrixSide / lanes, lanes}
                                              : choose_tile(sizes.rows, sizes.columns,
                                                            most_rows(sizes, target), target, spare_registers);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <span>
 
 #include "graph/structure.h"
 #include "ops/primitives.h"
@@ -18,6 +19,8 @@ using loop::DotForm;
 
 // A shallower product spends its time on converting and storing.
 constexpr int64_t kLeastBfloat16Depth = 32;
+// Two products of such a weight and a uint8 fit 16 bits.
+constexpr int64_t kLargestSmallWeight = 64;
 
 struct Range {
   int64_t low = INT32_MIN;
@@ -60,7 +63,14 @@ Range range_of(const Value& x, int depth = 0) {
   }
   if (depth == kDeepest) return {};
   const auto input = [&](size_t i) { return range_of(x->inputs[i], depth + 1); };
-  if (x->is(prim::kConvert)) return range_of_type(x->inputs[0]->dtype());
+  if (x->is(prim::kConvert)) {
+    const Tensor* bytes = graph::constant_value(x->inputs[0]);
+    if (bytes == nullptr || bytes->dtype() != DType::kI8 || bytes->size() == 0)
+      return range_of_type(x->inputs[0]->dtype());
+    const auto [low, high] =
+        std::ranges::minmax(std::span(reinterpret_cast<const int8_t*>(bytes->bytes().data()), bytes->size()));
+    return {low, high};
+  }
   if (x->is(prim::kView)) return input(0);
   if (x->is(prim::kPad)) return input(0).with(input(1));
   if (!x->is(prim::kMap) || prim::scalar_op(*x) != scalar::Op::kSubtract) return {};
@@ -74,13 +84,15 @@ std::optional<DotPlan> plan_integers(const Range& a, const Range& b, const targe
   const bool has_bytes = target.has_byte_dot() || target.has_matrix_unit();
   if (has_bytes && a.within(Range::of<uint8_t>()) && b.within(Range::of<int8_t>()))
     return DotPlan{.form = DotForm::kBytes, .on_matrix_unit = target.has_matrix_unit()};
+  if (a.within(Range::of<uint8_t>()) && b.within({-kLargestSmallWeight, kLargestSmallWeight}))
+    return DotPlan{.form = DotForm::kSmallBytes};
   if (a.with(b).within(Range::of<int16_t>())) return DotPlan{.form = DotForm::kShorts};
   return std::nullopt;
 }
 
 }  // namespace
 
-DType DotPlan::a_type() const { return form == DotForm::kBytes ? DType::kU8 : b_type(); }
+DType DotPlan::a_type() const { return elements_in_word(form) == 4 ? DType::kU8 : b_type(); }
 
 DType DotPlan::b_type() const {
   if (form == DotForm::kBfloat16) return DType::kBF16;

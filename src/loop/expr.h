@@ -34,7 +34,7 @@ Guard simplify(Guard guard);
 enum class DotForm : uint8_t {
   kBytes,       // Four uint8 in `a` and four int8 in `b`.
   kBytePairs,   // As the next, but each 16-bit half of a sum takes its own two products. Vectors only.
-  kSmallBytes,  // As kBytes with each of a's below 128, which CPUs without a dot instruction sum sooner.
+  kSmallBytes,  // As kBytes where two products fit int16, which CPUs without a dot instruction sum sooner.
   kShorts,      // Two int16 in each.
   kBfloat16,    // Two bfloat16 in each. Subnormal numbers may count as 0.
 };

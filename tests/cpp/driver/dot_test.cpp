@@ -115,6 +115,16 @@ TEST_P(Dots, IntegerSumsAreExact) {
   }
 }
 
+// Up to 64, two products with 255 fit 16 bits.
+TEST_P(Dots, SmallWeightsDoNotSaturate) {
+  for (const double largest : {64, 65}) {
+    const Value w = tensor({80, 12}, {largest, -largest}, DType::kI8);
+    const Value y =
+        ops::matmul(ops::cast(input({n, 80}, DType::kU8), DType::kI32), ops::cast(w, DType::kI32));
+    compare(y, "f32", y, {9}, 0);
+  }
+}
+
 TEST_P(Dots, Bfloat16RoundsTheOperandsAndNothingElse) {
   const target::Target target = driver::resolve_target(GetParam());
   if (!target.has_bfloat16_dot() && !target.has_matrix_unit())
