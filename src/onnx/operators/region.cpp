@@ -1,5 +1,6 @@
 // Operators that read an image where data tell them to: in regions of interest, or at a window's shifted
 // taps.
+#include <cmath>
 #include "onnx/operators/common.h"
 #include "onnx/operators/window.h"
 #include "onnx/run_time_sizes.h"
