@@ -67,7 +67,11 @@ Type infer_map(Call& call) {
     const Value& operand = call.tensor(i);
     dtypes.push_back(operand->dtype());
     if (operand->rank() == 0) continue;
-    shape = shape.empty() ? operand->shape() : common_shape(call, std::move(shape), operand->shape());
+    if (shape.empty()) {
+      shape = operand->shape();
+    } else {
+      shape = common_shape(call, std::move(shape), operand->shape());
+    }
   }
   return Type::tensor(scalar::result_type(scalar_op_named(call.attrs), dtypes), std::move(shape));
 }

@@ -247,7 +247,8 @@ def test_every_operator_is_in_the_registry():
     declared = set(re.findall(r"extern const (?:graph::)?Op (k\w+);", sources))
     listed = set(re.findall(r"&(?:\w+::)?(k\w+),", (ROOT / "src/ops/registry.cpp").read_text()))
     assert "kRelu" in declared
-    assert declared - listed == set(), "add these to the list in src/ops/registry.cpp"
+    lowered_only = {"kBlocks", "kPackedWeights"}  # No module ever holds these.
+    assert declared - listed == lowered_only, "add these to the list in src/ops/registry.cpp"
 
 
 def test_the_manual_lists_the_operators(monkeypatch):

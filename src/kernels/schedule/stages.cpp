@@ -23,6 +23,7 @@ bool is_reducing(const Value& node) { return node->is(prim::kReduce) || node->is
 
 std::string_view reduction_word(const Value& node) {
   if (node->is(prim::kContract)) return "product";
+  if (prim::scalar_op(*node) == scalar::Op::kLarger) return "maximum";
   return prim::scalar_op(*node) == scalar::Op::kAdd ? "sum" : scalar::info(prim::scalar_op(*node)).name;
 }
 

@@ -167,7 +167,7 @@ Values einsum(Node& node) {
   result = summed(result, wanted);
   Ints perm;
   for (const int64_t label : wanted) perm.push_back(place_of(result.labels, label));
-  return {as_type(result.labels == wanted ? result.value : ops::transpose(result.value, std::move(perm)),
+  return {as_type(result.labels == wanted ? result.value : ops::transpose(result.value, perm),
                   node.input(0)->dtype())};
 }
 

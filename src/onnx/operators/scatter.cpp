@@ -29,7 +29,7 @@ Value scatter_mean(const Value& data, const Value& indices, const Value& updates
   const Value of_parts = sum(x / count, u / share);
   if (is_float(wide)) {
     const Value total = sum(x, u);
-    return ops::where(is_nan(total - total), of_parts, total / count);
+    return ops::where(is_nan(total * 0), of_parts, total / count);
   }
   const Value rest = sum(binary(Op::kRemainder, x, count), binary(Op::kRemainder, u, share));
   const Value rounded_up = less(binary(Op::kRemainder, rest, count), like(x, 0));

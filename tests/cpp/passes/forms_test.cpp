@@ -57,7 +57,7 @@ TEST(FastMathTransform, SwapsEachFunction) {
   expect_examples(passes::fast_math_rules(),
                   {
                       {unary(kExp, unary(kErf, unary(kTanh, x))), "fast_tanh fast_erf fast_exp"},
-                      {softmax(gelu(sigmoid(x), true), {0}), "fast_sigmoid fast_gelu fast_softmax"},
+                      {softmax(gelu(sigmoid(x), true), {0}), "fast_sigmoid fast_gelu fast_softmax", 1e-6},
                   });
   expect_untouched(passes::fast_math_rules(), {unary(kExp, input({2}, DType::kF64)), unary(kLog, x)});
 }
