@@ -58,7 +58,7 @@ graph::Module optimise(const graph::Module& module, const Options& options, cons
     pipeline.insert(pipeline.begin(), find_pass(offload::kOffloadPass));
   const graph::Module result = passes::run_pipeline(pipeline, module, context, std::move(known));
   require_entry(result);
-  return fusion::bind_loop_calls(steering.pipeline ? finish(result, std::move(context)) : result);
+  return fusion::bind_loop_calls(steering.pipeline ? finish(result, context) : result);
 }
 
 // Launches with the same loops, such as a transformer's layers, share one piece of code.
